@@ -1,0 +1,1 @@
+"""From a config's settings to an experiment that is known to be runnable."""

@@ -1,0 +1,70 @@
+"""Everything that a simulation and its verdicts need, validated."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from sgdcheck.arrays import Floats, Ints
+from sgdcheck.curves import Claim
+from sgdcheck.experiment.iterates import Iterate
+from sgdcheck.experiment.optimizer import Builtin, Optimizer
+from sgdcheck.results import Metric, Mode, SweepPoint
+
+if TYPE_CHECKING:
+    from sgdcheck.config.experiment import ExperimentSettings
+    from sgdcheck.problems import Constants, Problem
+
+
+@dataclass(frozen=True, eq=False)
+class Experiment:
+    name: str
+    # The file that it came from, as the user named it.
+    config: str
+    settings: "ExperimentSettings"
+    problem: "Problem"
+    start: Floats
+    constants: "Constants"
+    optimizer: Optimizer
+    iterate: Iterate
+    metric: Metric
+    seed: int
+    checkpoints: Ints
+    # Steps in one pass of reshuffling or one epoch of the method, else 1. Checkpoints past the
+    # first epoch, except the last, are multiples of it.
+    epoch: int = 1
+    claims: tuple[Claim, ...] = ()
+    sweep: SweepPoint | None = None
+
+    @property
+    def steps(self) -> int:
+        return int(self.checkpoints[-1])
+
+    @property
+    def mode(self) -> Mode:
+        if self.settings.replicates == "exact":
+            return "exact"
+        # The user's own code may draw random numbers of its own.
+        builtin = isinstance(self.optimizer.code, Builtin)
+        return (
+            "deterministic" if builtin and self.optimizer.batches.sampling == "full" else "sampled"
+        )
+
+    @property
+    def horizons(self) -> list[tuple[int, Ints]]:
+        """Each separate run's length, and the checkpoints that it measures."""
+        if self.optimizer.uses_horizon:
+            return [(int(T), self.checkpoints[i : i + 1]) for i, T in enumerate(self.checkpoints)]
+        return [(self.steps, self.checkpoints)]
+
+    def weights(self, t: Floats, horizon: int) -> Floats | None:
+        """The weights of the points x_t in the measured mean; None for the last iterate."""
+        if self.iterate.weight is None:
+            return None
+        lr = self.optimizer.lr
+        needs_lr = lr is not None and self.iterate.name == "step_weighted"
+        return self.iterate.weight(t, lr(t, horizon) if lr and needs_lr else t, self.epoch)
+
+    def describe_optimizer(self) -> str:
+        given = self.settings.optimizer.model_dump(exclude_defaults=True, exclude={"implements"})
+        name = given.pop(self.settings.optimizer.framework or "kind")
+        options = given.pop("options", {})
+        return ", ".join([name, *(f"{key} {value}" for key, value in (given | options).items())])
