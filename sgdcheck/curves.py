@@ -1,7 +1,10 @@
 """What the engine hands to the verdicts: measured curves, and the claims made about them."""
 
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Literal
+
+import numpy as np
 
 from sgdcheck.arrays import Floats, Ints
 from sgdcheck.results import CheckKind, Expectation, Mode, TheoremNote
@@ -17,6 +20,10 @@ class Breakdown:
     step: int
     reason: str
 
+    @classmethod
+    def diverged(cls, step: int, exactly: bool = True) -> "Breakdown":
+        return cls("fail", step, f"diverged {'at' if exactly else 'by'} step {step:,}")
+
 
 @dataclass(frozen=True)
 class Runs:
@@ -25,6 +32,17 @@ class Runs:
     # One row for each replicate and one column for each checkpoint; NaN from a breakdown on.
     values: Floats
     breakdown: Breakdown | None = None
+
+
+def decisive(breakdowns: Iterable[Breakdown | None]) -> Breakdown | None:
+    """An error outweighs a failure, and an early breakdown a late one."""
+    broken = filter(None, breakdowns)
+    return min(broken, key=lambda each: (each.verdict != "error", each.step), default=None)
+
+
+def merged(parts: Sequence[Runs]) -> Runs:
+    values = np.vstack([part.values for part in parts])
+    return Runs(values, decisive(part.breakdown for part in parts))
 
 
 @dataclass(frozen=True)
@@ -52,9 +70,17 @@ class Claim:
     expected: Expectation = "pass"
     tolerance: float = 0.05
     window: tuple[int, int] | None = None
-    # slope: the slope. contraction: the factor. scaling: the formula at this point of the sweep.
+    # slope: the slope. contraction, progress: the factor. scaling: the formula at this point of the sweep.
     number: float | None = None
     # At the checkpoints: the bound (infinite where a theorem says nothing), the rate's formula,
     # or the exact expectation.
     reference: Floats | None = None
     theorem: TheoremNote | None = None
+
+    @property
+    def needs_expectation(self) -> bool:
+        return (self.kind, self.text) == ("matches", "expectation")
+
+    @property
+    def needs_reference(self) -> bool:
+        return (self.kind, self.text) == ("matches", "reference")

@@ -1,4 +1,4 @@
-"""The one exception for input that the user can correct."""
+"""The exceptions that users see as messages."""
 
 import difflib
 from collections.abc import Iterable, Iterator
@@ -36,6 +36,10 @@ class InputError(Exception):
         place = "".join(f"{part}:" for part in (self.path, self.line) if part is not None)
         sentences = ". ".join(text.rstrip(".") for text in (self.cause, self.fix) if text)
         return f"{place} {sentences}{'' if sentences.endswith('?') else '.'}".lstrip()
+
+
+class StoppedError(Exception):
+    """A run could not go on, as with a full disk. Its finished work is kept; the exit code is 1."""
 
 
 @contextmanager

@@ -82,7 +82,7 @@ def parse(text: str, variables: tuple[str, ...]) -> Formula:
 def _evaluate(term: _Term, values: Mapping[str, Operand]) -> Operand:
     if isinstance(term, _Call):
         return term.function(*(_evaluate(argument, values) for argument in term.arguments))
-    return np.asarray(values[term], dtype=np.float64) if isinstance(term, str) else term
+    return np.multiply(values[term], 1.0) if isinstance(term, str) else term
 
 
 class _Translator:

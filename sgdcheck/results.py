@@ -10,7 +10,7 @@ Verdict: TypeAlias = Literal["pass", "fail", "inconclusive", "error"]
 Expectation: TypeAlias = Literal["pass", "fail"]
 Metric: TypeAlias = Literal["gap", "squared_distance", "average_regret"]
 # "finite" is the check that every run has without asking; it is listed when a run without other
-# checks breaks. "progress" is the audit's.
+# checks breaks.
 CheckKind: TypeAlias = Literal[
     "theorem", "bound", "rate", "slope", "contraction", "scaling", "matches", "finite", "progress"
 ]
@@ -100,6 +100,8 @@ class DataNote(Record):
     columns: list[str]
     target: str
     labels: dict[str, float] | None = None
+    # Rows left out for a missing value.
+    dropped: int = 0
     sha256: str
 
 
@@ -158,15 +160,18 @@ class Provenance(Record):
     """Where a stored run came from."""
 
     format: int = FORMAT
-    # When it started: ISO 8601, in UTC.
+    # When it finished: ISO 8601, in UTC.
     created: str
     # The shell command that reproduces it.
     command: str
-    # `report` shows, for each of these, the latest run that has it.
-    configs: list[str]
+    # From each config's name to its path from the results folder, by which `report` finds the
+    # latest run that has it.
+    configs: dict[str, str]
     # Python, the platform, sgdcheck and its libraries.
     versions: dict[str, str]
     seconds: float | None = None
+    # A digest of the configs, the data and the code.
+    work: str | None = None
 
 
 def _worst(

@@ -12,6 +12,7 @@ from sgdcheck.config.fields import (
     Number,
     NumberOrList,
     OneOf,
+    Positive,
     Section,
     Seed,
     Text,
@@ -49,6 +50,8 @@ class CheckSettings(Section):
     """Across the sweep, the final value is proportional to this formula."""
     matches: Annotated[str, OneOf("match", lambda: ("reference", "expectation"))] | None = None
     """The iterates equal those of 'implements', or the curve equals the exact expectation."""
+    progress: Annotated[Positive, Field(le=1)] | None = None
+    """At some point of the sweep, the curve ends under this share of its value at the start."""
     tolerance: NonNegative = 0.05
     """How far the curve may be from the claim."""
     window: tuple[Count, Count] | None = None

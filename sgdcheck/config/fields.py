@@ -18,6 +18,7 @@ from pydantic import (
 from sgdcheck import formula
 from sgdcheck.errors import InputError, suggest
 from sgdcheck.formula import Formula
+from sgdcheck.usercode import label_of
 
 _NUMBER_OR_TEXT = WithJsonSchema({"type": ["number", "string"]})
 
@@ -136,6 +137,12 @@ def _vector(given: Any) -> float | tuple[float, ...]:
     return tuple(map(number, given)) if isinstance(given, list | tuple) else number(given)
 
 
+def _code(given: Any) -> Any:
+    if given is None or isinstance(given, str) or callable(given) or hasattr(given, "init"):
+        return given
+    raise InvalidError(f"expected FILE.py:NAME or an import path, not {_shown(given)}")
+
+
 def _text(given: Any) -> Any:
     return str(given) if isinstance(given, int | float) else given
 
@@ -146,6 +153,10 @@ NonNegative = Annotated[float, Field(ge=0), BeforeValidator(number)]
 Count = Annotated[int, Field(gt=0, le=10**12), BeforeValidator(whole)]
 Seed = Annotated[int, Field(ge=0, lt=2**64), BeforeValidator(whole)]
 Text = Annotated[str, Field(min_length=1, max_length=1000), BeforeValidator(_text)]
+# In a config, a name; from Python, also the object itself.
+Code = Annotated[
+    Any, PlainValidator(_code), PlainSerializer(label_of), WithJsonSchema({"type": "string"})
+]
 NumberOrList = Annotated[
     float | tuple[float, ...],
     PlainValidator(_vector),

@@ -1,9 +1,10 @@
 """The `optimizer` section."""
 
+import json
 from collections.abc import Collection
 from typing import Annotated, Any, Literal, Self, get_args
 
-from pydantic import BeforeValidator, ConfigDict, JsonValue, model_validator
+from pydantic import BeforeValidator, ConfigDict, PlainSerializer, model_validator
 
 from sgdcheck.config.fields import (
     InvalidError,
@@ -11,7 +12,7 @@ from sgdcheck.config.fields import (
     OneOf,
     ScheduleFormula,
     Section,
-    Text,
+    Code,
     fold,
 )
 from sgdcheck.methods import METHODS, Convention
@@ -33,6 +34,10 @@ def _list_hyperparameters(schema: dict[str, Any]) -> None:
     schema["additionalProperties"] = False
 
 
+def _plain(options: dict[str, Any]) -> Any:
+    return json.loads(json.dumps(options, default=repr))
+
+
 def _growing(given: Any) -> Any:
     return GROWING_MOMENTUM if isinstance(given, str) and fold(given) == "growing" else given
 
@@ -51,13 +56,13 @@ class RuleSettings(Section):
     """Whose version of the method, and whose defaults."""
     weight_decay: NonNegative = 0.0
     """Adds weight_decay·x to every gradient, but nothing to f."""
-    python: Text | None = None
+    python: Code | None = None
     """A generator function, as FILE.py:NAME or an import path."""
-    torch: Text | None = None
+    torch: Code | None = None
     """A torch optimizer, as FILE.py:NAME or an import path."""
-    optax: Text | None = None
+    optax: Code | None = None
     """A function that makes an optax transformation, as FILE.py:NAME or an import path."""
-    options: dict[str, JsonValue] = {}
+    options: Annotated[dict[str, Any], PlainSerializer(_plain)] = {}
     """Keyword arguments for the user's own optimizer."""
 
     @classmethod

@@ -5,13 +5,16 @@ from typing import TYPE_CHECKING
 
 from sgdcheck.arrays import Floats, Ints
 from sgdcheck.curves import Claim
+from sgdcheck.experiment.constants import Constants
 from sgdcheck.experiment.iterates import Iterate
-from sgdcheck.experiment.optimizer import Builtin, Optimizer
+from sgdcheck.experiment.optimizer import Optimizer
+from sgdcheck.problems.problem import Problem
 from sgdcheck.results import Metric, Mode, SweepPoint
 
 if TYPE_CHECKING:
     from sgdcheck.config.experiment import ExperimentSettings
-    from sgdcheck.problems import Constants, Problem
+
+MAX_EXACT_VALUES = 30_000_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -20,9 +23,8 @@ class Experiment:
     # The file that it came from, as the user named it.
     config: str
     settings: "ExperimentSettings"
-    problem: "Problem"
-    start: Floats
-    constants: "Constants"
+    problem: Problem
+    constants: Constants
     optimizer: Optimizer
     iterate: Iterate
     metric: Metric
@@ -43,10 +45,8 @@ class Experiment:
         if self.settings.replicates == "exact":
             return "exact"
         # The user's own code may draw random numbers of its own.
-        builtin = isinstance(self.optimizer.code, Builtin)
-        return (
-            "deterministic" if builtin and self.optimizer.batches.sampling == "full" else "sampled"
-        )
+        fixed = self.optimizer.is_builtin and self.optimizer.batches.sampling == "full"
+        return "deterministic" if fixed else "sampled"
 
     @property
     def horizons(self) -> list[tuple[int, Ints]]:
@@ -54,6 +54,27 @@ class Experiment:
         if self.optimizer.uses_horizon:
             return [(int(T), self.checkpoints[i : i + 1]) for i, T in enumerate(self.checkpoints)]
         return [(self.steps, self.checkpoints)]
+
+    @property
+    def why_not_exact(self) -> str | None:
+        """Why the expectation cannot be computed, if it cannot."""
+        problem, code = self.problem, self.optimizer.builtin
+        packed = (problem.dim + 1) * (problem.dim + 2) // 2
+        if code is None:
+            return "the code's own update is unknown; name a built-in method with 'implements'"
+        if not problem.quadratic:
+            return "the loss is not least squares"
+        if problem.domain.bounded:
+            return "a projection is not linear"
+        if not code.method.linear:
+            return f"{code.method.kind} is not linear in the gradients"
+        if self.optimizer.batches.sampling == "reshuffle":
+            return "reshuffled batches depend on each other"
+        if self.metric == "average_regret":
+            return "it covers only the gap and the squared distance"
+        if min(problem.samples, packed) * packed > MAX_EXACT_VALUES:
+            return f"the moments in {problem.dim} dimensions pass the limit of size"
+        return None
 
     def weights(self, t: Floats, horizon: int) -> Floats | None:
         """The weights of the points x_t in the measured mean; None for the last iterate."""

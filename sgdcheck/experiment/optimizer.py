@@ -6,13 +6,13 @@ from typing import TYPE_CHECKING, Literal, TypeAlias
 
 import numpy as np
 
-from sgdcheck.arrays import Floats, Ints
+from sgdcheck.arrays import Floats, Ints, Operand
 from sgdcheck.experiment.schedule import Schedule
 from sgdcheck.methods import Method, Step
 
 if TYPE_CHECKING:
-    from sgdcheck.foreign import Foreign
-    from sgdcheck.problems import Problem
+    from sgdcheck.foreign.code import Foreign
+    from sgdcheck.problems.problem import Problem
 
 # "full" is every row at every step; "row_norm" draws a row in proportion to its squared norm.
 Sampling: TypeAlias = Literal["subset", "replacement", "reshuffle", "full", "row_norm"]
@@ -34,8 +34,9 @@ class Builtin:
         derived = self.method.coefficients(t, {**given, "samples": np.full(1, float(samples))})
         return {**given, **derived}
 
-    def begin(self, problem: "Problem", start: Floats, horizon: int) -> Step:
+    def begin(self, problem: "Problem", horizon: int, start: Floats | None = None) -> Step:
         """The state before the first step, for one replicate."""
+        start = problem.start if start is None else start
         state = Step(
             x=start,
             weight_decay=self.weight_decay,
@@ -51,22 +52,27 @@ class Batches:
     sampling: Sampling
     size: Schedule
     samples: int
+    # Over the whole experiment.
+    smallest: int
+    largest: int
 
     def sizes(self, t: Floats, horizon: int) -> Ints:
-        """Rows in steps `t`: the formula rounded up, and at most N unless rows may repeat."""
-        wanted = self.size(t if self.size.uses_t else t[:1], horizon)
-        # A formula that is meant to be whole may land just above it.
-        sizes = np.ceil(wanted * (1 - 1e-12))
-        if self.sampling != "replacement":
-            sizes = np.minimum(sizes, self.samples)
-        return np.broadcast_to(sizes.astype(np.int64), t.shape)
+        if self.smallest == self.largest:
+            return np.full(len(t), self.largest)
+        # fmin and fmax also replace a NaN, which would be no size at all.
+        sizes = np.fmin(np.fmax(rounded_up(self.size(t, horizon)), self.smallest), self.largest)
+        return sizes.astype(np.int64)
 
-    @property
-    def constant(self) -> int | None:
-        """The batch size, if it is the same in every step."""
-        if self.size.uses_t or self.size.uses_horizon:
-            return None
-        return int(self.sizes(np.zeros(1), 1)[0])
+    def variance_share(self, size: Operand) -> Operand:
+        """q: the variance of a batch's gradient over that of one row's."""
+        if self.sampling in ("replacement", "row_norm"):
+            return 1 / size
+        return (self.samples - size) / (size * max(self.samples - 1, 1))
+
+
+def rounded_up(values: Floats) -> Floats:
+    """A formula that is meant to be whole may land just above it."""
+    return np.ceil(values * (1 - 1e-12))
 
 
 @dataclass(frozen=True)
@@ -76,6 +82,10 @@ class Optimizer:
     lr: Schedule | None
     batches: Batches
     implements: "Builtin | Foreign | None" = None
+
+    @property
+    def is_builtin(self) -> bool:
+        return isinstance(self.code, Builtin)
 
     @property
     def builtin(self) -> Builtin | None:

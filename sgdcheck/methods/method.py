@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, ClassVar, Literal, TypeAlias
 from sgdcheck.arrays import Floats
 
 if TYPE_CHECKING:
-    from sgdcheck.problems import Problem
+    from sgdcheck.problems.problem import Problem
 
 Convention: TypeAlias = Literal["textbook", "torch", "optax"]
 Defaults: TypeAlias = Mapping[str, float | str]

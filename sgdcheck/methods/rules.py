@@ -9,7 +9,7 @@ from sgdcheck.arrays import Floats, Operand
 from sgdcheck.methods.method import Method, Step
 
 if TYPE_CHECKING:
-    from sgdcheck.problems import Problem
+    from sgdcheck.problems.problem import Problem
 
 
 class SGD(Method):

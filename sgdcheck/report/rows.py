@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from typing import Literal, NamedTuple, TypeAlias
 
 from sgdcheck.results import CheckResult, ExperimentResult, Fit
+from sgdcheck.wording import counted, number_text
 
 Status: TypeAlias = Literal["fail", "inconclusive", "pass", "measured"]
 
@@ -77,10 +78,6 @@ def tally(rows: Iterable[Row]) -> str:
     return ", ".join(parts) or "no experiments"
 
 
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
-
-
 def quantity_text(experiment: ExperimentResult) -> str:
     """The metric and the iterate, such as "gap, average iterate"."""
     metric = _METRICS[experiment.metric]
@@ -133,17 +130,6 @@ def fit_digits(check: CheckResult) -> int:
 
 def slack_text(slack: float | None) -> str:
     return "" if slack is None else f"{number_text(slack)}x"
-
-
-def number_text(value: float | None, digits: int = 3) -> str:
-    """Such as 0.0123, 4,600 or 3.1e-7."""
-    if value is None:
-        return "undefined"
-    rounded = f"{value:.{digits}g}"
-    if 1000 <= abs(float(rounded)) < 1e6:
-        return f"{value:,.0f}"
-    mantissa, _, exponent = rounded.partition("e")
-    return f"{mantissa}e{int(exponent)}" if exponent else mantissa
 
 
 def _fixed(value: float, digits: int) -> str:

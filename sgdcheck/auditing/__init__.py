@@ -1,0 +1,1 @@
+"""`sgdcheck audit`: a ready config for one optimizer."""

@@ -1,0 +1,1 @@
+"""Experiments to curves. Importing a module of this package, other than `monitor`, loads Numba."""

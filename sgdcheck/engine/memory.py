@@ -1,0 +1,71 @@
+"""Pointers and variables in LLVM IR."""
+
+from dataclasses import dataclass
+from functools import reduce
+from typing import Any
+
+from llvmlite import ir
+from numba.core import cgutils
+
+from sgdcheck.engine.vectors import DOUBLE, INT32, INT64, LANES, Vector, declare
+
+
+def _word(number: Any) -> Any:
+    return INT64(number) if isinstance(number, int) else number
+
+
+@dataclass(frozen=True)
+class Pointer:
+    builder: Any
+    value: Any
+
+    @classmethod
+    def at(cls, builder: Any, address: Any, element: Any) -> "Pointer":
+        return cls(builder, builder.inttoptr(address, element.as_pointer()))
+
+    def __add__(self, elements: Any) -> "Pointer":
+        return Pointer(self.builder, self.builder.gep(self.value, [_word(elements)], inbounds=True))
+
+    def plus(self, *factors: Any) -> "Pointer":
+        """Further on by the product of the factors."""
+        return self + reduce(self.builder.mul, map(_word, factors))
+
+    def __getitem__(self, index: Any) -> Any:
+        return self.builder.load((self + index).value)
+
+    def load(self, lanes: int = LANES) -> Vector:
+        return Vector(self.builder, self.builder.load(self._as_vector(lanes), align=8))
+
+    def store(self, vector: Vector) -> None:
+        self.builder.store(vector.value, self._as_vector(LANES), align=8)
+
+    def prefetch(self) -> None:
+        parameters = (self.value.type, INT32, INT32, INT32)
+        function = declare(self.builder, "llvm.prefetch.p0", ir.VoidType(), *parameters)
+        # For reading, into every level of the data cache.
+        self.builder.call(function, [self.value, INT32(0), INT32(3), INT32(1)])
+
+    def _as_vector(self, lanes: int) -> Any:
+        return self.builder.bitcast(self.value, ir.VectorType(DOUBLE, lanes).as_pointer())
+
+
+class Cell:
+    """A variable, which LLVM keeps in a register."""
+
+    def __init__(self, builder: Any, initial: Any) -> None:
+        self.builder, self.holds_vector = builder, isinstance(initial, Vector)
+        self.place = cgutils.alloca_once(builder, self._raw(initial).type)
+        self.set(initial)
+
+    def get(self) -> Any:
+        value = self.builder.load(self.place)
+        return Vector(self.builder, value) if self.holds_vector else value
+
+    def set(self, value: Any) -> None:
+        self.builder.store(self._raw(value), self.place)
+
+    def add(self, vector: Vector) -> None:
+        self.set(self.get() + vector)
+
+    def _raw(self, value: Any) -> Any:
+        return value.value if self.holds_vector else value

@@ -1,0 +1,1 @@
+"""`sgdcheck fit`: verdicts on curves that another program logged."""

@@ -1,0 +1,1 @@
+"""Objectives: losses, rows, domains, the optimum and the constants."""

@@ -1,0 +1,1 @@
+"""Running experiments to their verdicts: units of work, where they run, and stored runs."""
