@@ -70,7 +70,7 @@ class Claim:
     expected: Expectation = "pass"
     tolerance: float = 0.05
     window: tuple[int, int] | None = None
-    # slope: the slope. contraction, progress: the factor. scaling: the formula at this point of the sweep.
+    # The slope, the factor of a contraction or of progress, or a scaling formula's value here.
     number: float | None = None
     # At the checkpoints: the bound (infinite where a theorem says nothing), the rate's formula,
     # or the exact expectation.

@@ -34,7 +34,7 @@ def label_of(target: object) -> str:
     if isinstance(target, str):
         return target
     named = target if hasattr(target, "__qualname__") else type(target)
-    return f"{named.__module__}.{named.__qualname__}"  # type: ignore[attr-defined]
+    return f"{named.__module__}.{named.__qualname__}"
 
 
 def load(target: object, folder: Path) -> UserCode:

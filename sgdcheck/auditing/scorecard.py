@@ -2,6 +2,7 @@
 
 import math
 from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from sgdcheck.auditing.battery import BASELINE
@@ -15,7 +16,7 @@ _REBOUND = 1000
 
 @dataclass(frozen=True)
 class Scorecard:
-    rows: list[tuple[str, ...]]
+    rows: Sequence[tuple[str, ...]]
     notes: list[str]
     # The experiments that `implements` adds.
     further: list[ExperimentResult]

@@ -9,11 +9,10 @@ from rich.text import Text
 
 from sgdcheck.report import rows
 from sgdcheck.report.escaping import printable, printable_lines
-from sgdcheck.results import DataNote, ExperimentResult, Summary
-from sgdcheck.wording import counted
+from sgdcheck.results import ExperimentResult, Summary
 
 _STYLES = {"pass": "green", "fail": "bold red", "inconclusive": "yellow", "measured": "cyan"}
-_HEADINGS = {"claim": 29, "measured slope": 22, "slack": 8, "verdict": 15}
+_HEADINGS = {"claim": 30, "measured slope": 22, "slack": 7, "verdict": 15}
 
 
 def console() -> Console:
@@ -36,7 +35,7 @@ def print_scorecard(summary: Summary) -> None:
     for note in card.notes:
         out.print(Text(printable_lines(note)))
     if card.further:
-        out.print()
+        out.print(end="\n" * bool(card.notes))
         _print_experiments(out, card.further)
     _print_tally(summary, [each for each in summary.experiments if each.checks])
 
@@ -50,9 +49,11 @@ def _print_experiments(out: Console, experiments: Sequence[ExperimentResult]) ->
             config = experiment.config
             out.print(Text(f"\n{printable(config)}", "underline"))
         if experiment.data and experiment.data != data:
-            out.print(Text(printable(_data_text(data := experiment.data)), "dim"))
+            out.print(Text(printable(f"read {rows.data_text(data := experiment.data)}"), "dim"))
         about = f"  ({rows.quantity_text(experiment)}; {rows.replicates_text(experiment)})"
         out.print(Text.assemble((printable(experiment.name), "bold"), (about, "dim")))
+        for note in experiment.notes:
+            out.print(Padding.indent(Text(printable(f"note: {note}")), 2))
         for row in rows.experiment_rows(experiment):
             cells = [Text(printable(cell)) for cell in (row.claim or "-", row.measured, row.slack)]
             out.print(_line([*cells, Text(row.verdict, _STYLES[row.status])]))
@@ -61,21 +62,14 @@ def _print_experiments(out: Console, experiments: Sequence[ExperimentResult]) ->
 
 
 def _line(cells: list[Text]) -> Text:
-    """Columns of fixed width; a long cell pushes the others along, so that nothing is cut."""
-    line, column = Text("  "), 2
+    """Columns of fixed width. After a cell that is too wide the row goes on below, uncut."""
+    lines, column = [Text()], 2
     for cell, width in zip(cells, _HEADINGS.values(), strict=True):
-        line.append(" " * max(column - line.cell_len, 0)).append(cell).append(" ")
+        if cell and lines[-1].cell_len >= column:
+            lines.append(Text())
+        lines[-1].append(" " * (column - lines[-1].cell_len) * bool(cell)).append(cell)
         column += width + 1
-    line.rstrip()
-    return line
-
-
-def _data_text(data: DataNote) -> str:
-    labels = ", ".join(f"{label} as {value:+g}" for label, value in (data.labels or {}).items())
-    size = f"{counted(data.rows, 'row')}, {counted(len(data.columns), 'column')}"
-    target = f"target {data.target}{f' ({labels})' if labels else ''}"
-    size += f", {data.dropped:,} incomplete rows left out" * bool(data.dropped)
-    return f"read {data.path}: {size}, {target}, sha256 {data.sha256[:12]}"
+    return Text("\n").join(lines)
 
 
 def _print_tally(summary: Summary, experiments: Sequence[ExperimentResult]) -> None:

@@ -119,7 +119,7 @@ class _Walker:
             self._spend(depth, line)
             if not isinstance(name, ScalarNode):
                 raise self._error("a key must be a word", "Check the brackets", line)
-            if name.tag.endswith(":merge"):
+            if str(name.tag).endswith(":merge"):
                 for source in child.value if isinstance(child, SequenceNode) else [child]:
                     if not isinstance(source, MappingNode):
                         raise self._error("'<<' merges only mappings", None, line)

@@ -100,7 +100,7 @@ def _folded(given: Any, place: Key) -> dict[str, Any]:
     if not isinstance(given, Mapping):
         fix = "Write lines such as 'steps: 1000'; 'sgdcheck init' writes an example"
         raise InputError("expected an experiment's keys and values", fix=fix, key=place)
-    known = [*ExperimentSettings.keys(), "sweep", *(() if place else ("experiments",))]
+    known = [*ExperimentSettings.known_keys(), "sweep", *(() if place else ("experiments",))]
     folded: dict[str, Any] = {}
     for key, value in given.items():
         name = fold(str(key))

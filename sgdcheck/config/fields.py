@@ -39,7 +39,7 @@ class Section(BaseModel):
     )
 
     @classmethod
-    def keys(cls) -> Collection[str]:
+    def known_keys(cls) -> Collection[str]:
         return cls.model_fields.keys()
 
     @model_validator(mode="before")
@@ -47,7 +47,7 @@ class Section(BaseModel):
     def _known_keys(cls, given: Any) -> Any:
         if not isinstance(given, dict):
             return given
-        spelling = {fold(key): key for key in cls.keys()}
+        spelling = {fold(key): key for key in cls.known_keys()}
         known: dict[str, Any] = {}
         for key, value in given.items():
             name = spelling.get(fold(str(key)))
@@ -64,7 +64,7 @@ def _fix_key(key: str, value: Any, section: type[Section]) -> str:
         return "Put a space after the colon"
     if value is None and (key[:1].isdigit() or key.endswith(")")):
         return "Inside {...} a comma ends a value: write 0,5 as 0.5, and quote 'min(a, b)'"
-    return suggest(key, section.keys())
+    return suggest(key, section.known_keys())
 
 
 def fold(word: str) -> str:
@@ -160,6 +160,7 @@ Code = Annotated[
 NumberOrList = Annotated[
     float | tuple[float, ...],
     PlainValidator(_vector),
+    PlainSerializer(lambda vector: vector),
     WithJsonSchema({"type": ["number", "array"], "items": {"type": "number"}}),
 ]
 ScheduleFormula = Annotated[

@@ -7,12 +7,12 @@ from typing import Annotated, Any, Literal, Self, get_args
 from pydantic import BeforeValidator, ConfigDict, PlainSerializer, model_validator
 
 from sgdcheck.config.fields import (
+    Code,
     InvalidError,
     NonNegative,
     OneOf,
     ScheduleFormula,
     Section,
-    Code,
     fold,
 )
 from sgdcheck.methods import METHODS, Convention
@@ -66,7 +66,7 @@ class RuleSettings(Section):
     """Keyword arguments for the user's own optimizer."""
 
     @classmethod
-    def keys(cls) -> Collection[str]:
+    def known_keys(cls) -> Collection[str]:
         return [*cls.model_fields, *_hyperparameter_names()]
 
     @property

@@ -16,6 +16,7 @@ from sgdcheck.engine.monitor import Monitor
 from sgdcheck.experiment.experiment import Experiment
 from sgdcheck.experiment.optimizer import Builtin
 from sgdcheck.methods import Step
+from sgdcheck.problems.objective import triangular_factor
 
 
 @dataclass(frozen=True)
@@ -65,7 +66,7 @@ def _noise(experiment: Experiment, code: Builtin) -> _Noise:
     coupling = ridge * (rows[:, :-1].T * (chances * scales * spread)) @ rows
     coupling += ridge**2 * (chances @ spread**2) / 2 * point
     first, second = np.triu_indices(problem.dim + 1)
-    features = np.zeros((0, len(first)))
+    features: Floats = np.zeros((0, len(first)))
     for begin in range(
         0, problem.samples * (experiment.optimizer.batches.sampling != "full"), 4096
     ):
@@ -73,7 +74,7 @@ def _noise(experiment: Experiment, code: Builtin) -> _Noise:
         weights = (np.sqrt(chances) * scales)[some, np.newaxis]
         features = np.vstack([features, weights * rows[some, first] * rows[some, second]])
         if len(features) > len(first):
-            features = np.linalg.qr(features, mode="r")
+            features = triangular_factor(features)
     loss_scale = chances @ (scales * problem.row_norms2) / max(problem.row_norms2.mean(), 1e-300)
     offset = (chances * scales * rows[:, -1]) @ rows[:, :-1]
     return _Noise(

@@ -289,8 +289,10 @@ class _Emitter:
 
     def _clipped(self, x: Operand, chunk: Any) -> Operand:
         limits = self._array(Argument.LIMITS).plus(chunk, 2 * LANES)
+        low: Operand = limits.load()
+        high: Operand = (limits + LANES).load()
         # 0·x keeps an overflow from coming out as a corner.
-        return np.minimum(np.maximum(x, limits.load()), (limits + LANES).load()) + 0 * x
+        return np.minimum(np.maximum(x, low), high) + 0 * x
 
     def _shrink_to_ball(self, norms2: Operand) -> None:
         radius = self.given["radius"]

@@ -28,7 +28,7 @@ class Pointer:
 
     def plus(self, *factors: Any) -> "Pointer":
         """Further on by the product of the factors."""
-        return self + reduce(self.builder.mul, map(_word, factors))
+        return self.__add__(reduce(self.builder.mul, map(_word, factors)))
 
     def __getitem__(self, index: Any) -> Any:
         return self.builder.load((self + index).value)

@@ -10,9 +10,9 @@ from sgdcheck.engine.compiling import compiled
 from sgdcheck.engine.monitor import Monitor
 
 _SIGNATURE = (
-    "void(float64[:, :, ::1], float64[:, ::1], float64[:, ::1], float64[::1], float64, float64[::1], "
-    "float64[::1], float64[:, ::1], float64[:, ::1], float64[::1], float64[:, ::1], "
-    "float64[:, :, :, ::1])"
+    "void(float64[:, :, ::1], float64[:, ::1], float64[:, ::1], float64[::1], float64, "
+    "float64[::1], float64[::1], float64[:, ::1], float64[:, ::1], float64[::1], "
+    "float64[:, ::1], float64[:, :, :, ::1])"
 )
 _helper = register_jitable(_nrt=False, fastmath={"reassoc", "contract"})
 
@@ -41,7 +41,7 @@ def _advance(
     moment, noise = np.empty((dim + 1, dim + 1)), np.empty((dim, dim))
     packed, maps = np.empty((2, features.shape[1])), np.empty((size, size, dim))
     before, half = np.empty((size, dim)), np.empty((size, size, dim, dim))
-    # The mean of the point at which the gradient is taken, with a 1 appended; and of its noisy part.
+    # The means of the gradient's point, with a 1 appended, and of the gradient's noisy part.
     averages = np.empty((2, dim + 1))
     point, gradient = averages[0], averages[1]
     point[dim] = 1.0

@@ -35,7 +35,8 @@ _PADDING_LOCK = threading.Lock()
 def simulate(
     experiment: Experiment, replicates: range, horizon: int, checkpoints: Ints, monitor: Monitor
 ) -> Runs:
-    assert isinstance(code := experiment.optimizer.code, Builtin)
+    code = experiment.optimizer.code
+    assert isinstance(code, Builtin)
     simulation = _Simulation(experiment, code, replicates, horizon)
     with np.errstate(all="ignore"):
         snapshots, breakdown = simulation.run(snapshot_steps(experiment, checkpoints), monitor)

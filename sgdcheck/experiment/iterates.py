@@ -39,7 +39,7 @@ def _after_start(t: Floats, lr: Floats, epoch: int) -> Floats:
 
 
 def _epoch_ends(t: Floats, lr: Floats, epoch: int) -> Floats:
-    return ((t > 0) & (t % epoch == 0)).astype(np.float64)
+    return np.where((t > 0) & (t % epoch == 0), 1.0, 0.0)
 
 
 ITERATES = {

@@ -88,6 +88,11 @@ class Optimizer:
         return isinstance(self.code, Builtin)
 
     @property
+    def foreign(self) -> "Foreign":
+        assert not isinstance(self.code, Builtin)
+        return self.code
+
+    @property
     def builtin(self) -> Builtin | None:
         """The built-in method that this is, or claims to be."""
         rule = self.implements or self.code

@@ -51,8 +51,8 @@ def resolve_optimizer(
                 return load_foreign(given, lr is not None, folder, key)
             return _builtin(given, convention, lr, constants, horizons, key)
 
-    own: Convention = "textbook" if settings.framework in (None, "python") else settings.framework  # type: ignore[assignment]
-    implements = settings.implements and rule(settings.implements, own, "optimizer", "implements")
+    own: Convention = "torch" if settings.torch else "optax" if settings.optax else "textbook"
+    implements = rule(claimed, own, "optimizer", "implements") if settings.implements else None
     optimizer = Optimizer(rule(settings, own, "optimizer"), lr, batches, implements)
     if isinstance(optimizer.code, Builtin):
         optimizer = replace(optimizer, lr=optimizer.code.schedules["lr"])
@@ -60,7 +60,7 @@ def resolve_optimizer(
 
 
 def _with_first_step(constants: Constants, lr: Schedule | None, horizons: Ints) -> Constants:
-    return replace(constants, lr0=lr and lr.first(int(horizons[-1])))
+    return replace(constants, lr0=lr.first(int(horizons[-1])) if lr else None)
 
 
 def _builtin(

@@ -184,7 +184,8 @@ def _traces(rule: Rule, names: tuple[str, ...]) -> bool:
 @lru_cache(maxsize=64)
 def _compiled_step(rule: Rule, loss: Loss) -> Any:
     def step(x: Any, state: Any, gradient: Any, batch: Any, lr: Any, numbers: Any) -> Any:
-        f = batch_loss(loss, *batch, 1 / len(batch[1]))
+        l2, rows, targets = batch
+        f = batch_loss(loss, l2, rows, targets, 1 / len(rows))
         x, state = rule.step(x, state, gradient, f(x), f, lr, numbers)
         return x, state, measured_point(x, state)
 

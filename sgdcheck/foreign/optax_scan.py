@@ -61,7 +61,10 @@ def _fill(
         used = min(length, horizon - step)
         t = np.minimum(np.arange(step, step + length, dtype=np.float64), horizon - 1)
         sizes, weights = batches.sizes(t, horizon), experiment.weights(t, horizon)
-        inputs = {"weights": weights, "lr": schedule and np.array(schedule(t, horizon))}
+        inputs: dict[str, Any] = {
+            "weights": weights,
+            "lr": schedule and np.array(schedule(t, horizon)),
+        }
         if batches.sampling != "full":
             inputs["indices"] = stream.take_padded(sizes, batches.largest, monitor)
         if batches.smallest < batches.largest:
@@ -136,7 +139,7 @@ def _compiled(rule: Rule, loss: Loss) -> tuple[Any, Any]:
 
         carry = {name: value for name, value in carry.items() if name != "point"}
         carry = jax.lax.fori_loop(first, end, body, carry)
-        point = jax.vmap(lambda x, state: _projected(measured_point(x, state), data))
+        point: Any = jax.vmap(lambda x, state: _projected(measured_point(x, state), data))
         return carry | {"point": point(carry["x"], carry["state"])}
 
     return jax.jit(jax.vmap(begin, (0, 0, None, None))), jax.jit(advance)

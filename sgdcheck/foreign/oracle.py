@@ -76,7 +76,7 @@ class Oracle:
 
 
 class Transcribed(Oracle):
-    """Keeps this step's questions and answers for one replicate, so that an Echo can repeat them."""
+    """Keeps the first replicate's questions and answers of this step, for an Echo."""
 
     def __init__(self, experiment: Experiment, horizon: int, key: int = 0) -> None:
         super().__init__(experiment, horizon, key)

@@ -1,12 +1,13 @@
 """`matches: reference`: the user's optimizer against what it claims to be, step by step."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from typing import get_args
 
 import numpy as np
 
 from sgdcheck import formula
-from sgdcheck.arrays import Floats
+from sgdcheck.arrays import Floats, Operand
 from sgdcheck.curves import Breakdown, Runs
 from sgdcheck.engine.monitor import Monitor
 from sgdcheck.engine.sampling import SampleStream
@@ -47,7 +48,7 @@ def match_reference(experiment: Experiment, monitor: Monitor) -> Runs:
 def _compare(
     experiment: Experiment, reference: Builtin | Foreign, replicate: int, monitor: Monitor
 ) -> tuple[float, Breakdown | None]:
-    assert isinstance(foreign := experiment.optimizer.code, Foreign)
+    foreign = experiment.optimizer.foreign
     horizon, x = experiment.steps, experiment.problem.start
     stream = SampleStream(experiment, range(replicate, replicate + 1))
     seed_globals(key := int(stream.keys[0]))
@@ -122,8 +123,8 @@ def builtin_steps(code: Builtin, x: Floats, oracle: Oracle) -> Steps:
     """A built-in rule on NumPy arrays, for one replicate."""
     problem, method, horizon = oracle.problem, code.method, oracle.step_sizes.horizon
     s, decay = code.begin(problem, horizon, x), code.weight_decay
-    table = method.row_buffer and getattr(s, method.row_buffer)
-    readings = {
+    table = getattr(s, method.row_buffer or "x")
+    readings: dict[str, Callable[[], Operand]] = {
         "loss": lambda: oracle.loss(s.x),
         "grad_norm2": lambda: s.g @ s.g,
         "row_norm2": lambda: np.sum(oracle.rows**2),

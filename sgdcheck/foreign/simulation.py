@@ -48,7 +48,7 @@ def running_user_code() -> Iterator[None]:
 def simulate(
     experiment: Experiment, replicates: range, horizon: int, checkpoints: Ints, monitor: Monitor
 ) -> Runs:
-    assert isinstance(foreign := experiment.optimizer.code, Foreign)
+    foreign = experiment.optimizer.foreign
     if foreign.framework == "optax":
         from sgdcheck.foreign import optax_scan
 
@@ -151,7 +151,7 @@ class _Jolts(Transcribed):
 
 def stacks(experiment: Experiment) -> bool:
     """Whether a short probe finds rows of a stack to be independent."""
-    assert isinstance(foreign := experiment.optimizer.code, Foreign)
+    foreign = experiment.optimizer.foreign
     with running_user_code(), warnings.catch_warnings(action="ignore"):
         if experiment not in _STACKS:
             scales = np.array([[1e-5], [1.0], [1e5]])

@@ -49,7 +49,7 @@ def steps(foreign: Foreign, x: Floats, oracle: Oracle) -> Steps:
     schedule = oracle.step_sizes.schedule
     needs_closure = _needs_closure(foreign, schedule is not None)
     # Some optimizers keep a ratio to their first step size, or refuse 0.
-    first = schedule and next(lr for lr in oracle.step_sizes if lr or not schedule.uses_t)
+    first = next((lr for lr in oracle.step_sizes if lr), 0.0) if schedule else None
     parameter, optimizer = _optimizer(foreign, torch.tensor(x), first)
     schedule_free, bounded = _is_schedule_free(optimizer), oracle.problem.domain.bounded
 

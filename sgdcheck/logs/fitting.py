@@ -63,7 +63,12 @@ def fit(
     summary = Summary.of(results)
     if out is None:
         return Run(summary)
-    options = claims | {"f-star": f_star, "tolerance": tolerance, "until": until, "step": step}
+    options: dict[str, Any] = claims | {
+        "f-star": f_star,
+        "tolerance": tolerance,
+        "until": until,
+        "step": step,
+    }
     options |= {"seed": seed, "gap": gap, "by": by}
     words = [f"--{key}={each}" for key, value in options.items() for each in _listed(value)]
     words += ["--window", *map(str, window)] if window else []

@@ -1,7 +1,7 @@
 """The update rules. Operations are elementwise, and k = t + 1 counts the steps from 1."""
 
 from collections.abc import Callable, Mapping
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, ClassVar
 
 import numpy as np
 
@@ -174,12 +174,12 @@ class Adam(_Adaptive):
 
     kind = "adam"
     defaults = {"lr": 1e-3, "beta1": 0.9, "beta2": 0.999, "eps": 1e-8}
-    buffers: tuple[str, ...] = ("m", "v")  # type: ignore[misc]
+    buffers: ClassVar[tuple[str, ...]] = ("m", "v")
 
     def coefficients(self, t: Floats, given: Mapping[str, Floats]) -> Mapping[str, Floats]:
         def unbias(beta: Floats) -> Floats:
             # The cap spares pow its slow underflow; 1 − e⁻⁴⁰ rounds to 1.
-            return 1 / (1 - np.exp(np.maximum((t + 1) * np.log(beta), -40)))
+            return np.asarray(1 / (1 - np.exp(np.maximum((t + 1) * np.log(beta), -40))))
 
         with np.errstate(divide="ignore"):
             return {

@@ -44,7 +44,7 @@ def build_problem(
         region = default_domain if domain is None else _domain(domain, dim)
     with at_key("start"):
         first = _start(start, region, dim)
-    parts = [settings.instance, loss.name, data and data.path, f"{samples:,} × {dim:,}"]
+    parts = [settings.instance, loss.name, settings.data, f"{samples:,} × {dim:,}"]
     parts += [f"l2 {l2:g}" if l2 else None, region.describe()]
     description = ", ".join(filter(None, parts))
     problem = Problem(rows, targets, loss, l2, region, first, description, data, guess)

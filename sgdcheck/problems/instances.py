@@ -81,7 +81,7 @@ def _quartic() -> Instance:
 
 def _rare_gradient() -> Instance:
     """One slope of 400 among 199 of −1: x* = −1, and a method that forgets heads for +1."""
-    return Instance(Linear(), [[1, 400], *[[1, -1]] * 199], 0.0, _interval(-1, 1))
+    return Instance(Linear(), np.array([[1, 400], *[[1, -1]] * 199]), 0.0, _interval(-1, 1))
 
 
 INSTANCES: dict[str, Callable[[], Instance]] = {

@@ -59,7 +59,7 @@ class Loss:
         """The second derivative, closely enough for Newton's method."""
         step = 1e-6 * (1 + np.abs(z))
         rise: Floats = self.slope(z + step, b) - self.slope(z - step, b)
-        return np.maximum(rise / (2 * step), 0)
+        return np.asarray(np.maximum(rise / (2 * step), 0))
 
     def difference(self, change: Floats, z: Floats, b: Floats) -> Floats:
         """value(z + change) − value(z). Override it where that can avoid cancellation."""
@@ -125,7 +125,7 @@ class Logistic(Loss):
 
     def curvature(self, z: Floats, b: Floats) -> Floats:
         odds = np.exp(-np.abs(z))
-        return odds / (1 + odds) ** 2
+        return np.asarray(odds / (1 + odds) ** 2)
 
     def difference(self, change: Floats, z: Floats, b: Floats) -> Floats:
         near = change * -b
@@ -242,4 +242,4 @@ class Quartic(Loss):
         return inner * inner * inner + 3 * (z - b - inner)
 
     def curvature(self, z: Floats, b: Floats) -> Floats:
-        return 3 * np.minimum(np.abs(z - b), 1) ** 2
+        return np.asarray(3 * np.minimum(np.abs(z - b), 1) ** 2)

@@ -13,6 +13,11 @@ from sgdcheck.problems.losses import LeastSquares, Loss
 EPSILON = float(np.finfo(np.float64).eps)
 
 
+def triangular_factor(*blocks: Floats) -> Floats:
+    """R of the QR factorisation of the blocks, one above the other."""
+    return np.asarray(np.linalg.qr(np.vstack(blocks), mode="r"))
+
+
 @dataclass(frozen=True)
 class Spectrum:
     """Of the second-moment matrix AᵀA/N."""
@@ -87,16 +92,18 @@ class Objective:
         eigenvalues = np.linalg.eigvalsh(second_moment)
         largest = float(eigenvalues[-1])
         if eigenvalues[0] > 1e-4 * largest:
-            factor = np.linalg.cholesky(second_moment).T
+            factor = np.asarray(np.linalg.cholesky(second_moment).T, dtype=np.float64)
             smallest = float(eigenvalues[0]) - 8 * EPSILON * largest
-            return Spectrum(factor, largest, smallest, np.linalg.inv(factor), None)
+            return Spectrum(
+                factor, largest, smallest, np.asarray(np.linalg.inv(factor), np.float64), None
+            )
         return self._careful_spectrum(largest, np.sqrt(np.diag(second_moment)))
 
     def _careful_spectrum(self, largest: float, scales: Floats) -> Spectrum:
         """AᵀA squares the condition number; a QR factor does not."""
-        factor = np.zeros((0, self.dim))
+        factor: Floats = np.zeros((0, self.dim))
         for block in self.blocks():
-            factor = np.linalg.qr(np.vstack([factor, self.rows[block]]), mode="r")
+            factor = triangular_factor(factor, self.rows[block])
         factor /= np.sqrt(self.samples)
         # The rank must not depend on the columns' units.
         scales = np.where(scales > 0, scales, 1)

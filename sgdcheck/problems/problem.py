@@ -72,7 +72,7 @@ class Problem(Objective):
             # The minimisers are a slice of the ball.
             room = self.domain.radius**2 - _squared_norms(self.optimum.x @ row_space)
             across = np.sqrt(_squared_norms(points - points @ row_space @ row_space.T))
-            distance += np.maximum(across - np.sqrt(max(room, 0)), 0) ** 2
+            distance += np.maximum(across - np.sqrt(room.clip(0)), 0) ** 2
         return distance
 
     @cached_property

@@ -18,7 +18,7 @@ def minimising_step(hessian: Floats, gradient: Floats, x: Floats, domain: Domain
     """
     step = -np.linalg.solve(hessian, gradient)
     if domain.violation(x + step) == 0:
-        return step
+        return np.asarray(step, dtype=np.float64)
     if isinstance(domain, Ball):
         return _step_to_sphere(hessian, gradient, x, domain.radius)
     assert isinstance(domain, Box)

@@ -1,16 +1,24 @@
 """Users' text, made to stay text in each kind of output."""
 
+import csv
 import hashlib
+import io
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 # Control characters, line separators, direction overrides, surrogates and XML's non-characters.
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
 _NUMBER = re.compile(r"[+-]?(\d+(\.\d*)?|\.\d+)(e[+-]?\d+)?", re.IGNORECASE)
 # The colon and the at sign are there because GitHub makes emoji, links and mentions of them.
 _MARKDOWN_SPECIAL = re.compile(r"[\\`*_\[\]<>|~$&#@]|:(?=\S)|(?<=www)\.")
+_LATEX = str.maketrans(
+    {sign: f"\\{sign}" for sign in "#$%&_{}"}
+    | {sign: f"{{{sign}}}" for sign in "[]*"}
+    | {"\\": r"\textbackslash{}", "^": r"\textasciicircum{}", "~": r"\textasciitilde{}"}
+    | {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}"}
+)
 _WINDOWS_DEVICE = re.compile(r"con|prn|aux|nul|(com|lpt)\d", re.IGNORECASE)
 _STEM_BYTES = 80
 
@@ -39,6 +47,18 @@ def csv_cell(text: str) -> str:
     if text.lstrip().startswith(("=", "+", "-", "@")) and not _NUMBER.fullmatch(text):
         return f"'{text}"
     return text
+
+
+def csv_text(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
+    writer = csv.writer(buffer := io.StringIO(), lineterminator="\n")
+    writer.writerow(headings)
+    writer.writerows(rows)
+    return buffer.getvalue()
+
+
+def latex_text(text: str) -> str:
+    """Braces keep a leading [ or * from being read as part of the line break before it."""
+    return printable(text).translate(_LATEX)
 
 
 def markdown_text(text: str) -> str:

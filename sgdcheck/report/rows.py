@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterable
 from typing import Literal, NamedTuple, TypeAlias
 
-from sgdcheck.results import CheckResult, ExperimentResult, Fit
+from sgdcheck.results import CheckResult, DataNote, ExperimentResult, Fit
 from sgdcheck.wording import counted, number_text
 
 Status: TypeAlias = Literal["fail", "inconclusive", "pass", "measured"]
@@ -97,15 +97,15 @@ def replicates_text(experiment: ExperimentResult) -> str:
 
 
 def claim_text(check: CheckResult) -> str:
-    if check.kind in ("finite", "progress"):
-        return check.claim or check.kind
+    if check.kind == "finite":
+        return check.claim
     return f"{check.kind} {check.claim}"
 
 
 def verdict_text(check: CheckResult) -> str:
     if check.expected == "pass":
         return check.verdict
-    return "fail (expected)" if check.verdict == "fail" else f"{check.verdict} (expected fail)"
+    return "fail (expected)" if check.verdict == "fail" else f"{check.verdict}, not fail"
 
 
 def fit_text(fit: Fit | None, digits: int = 2) -> str:
@@ -151,3 +151,11 @@ def _ending(experiment: ExperimentResult) -> str:
     if not curve.T:
         return "no check"
     return f"no check; {number_text(curve.mean[-1])} at T = {curve.T[-1]:,}"
+
+
+def data_text(data: DataNote) -> str:
+    labels = ", ".join(f"{label} as {value:+g}" for label, value in (data.labels or {}).items())
+    size = f"{counted(data.rows, 'row')}, {counted(len(data.columns), 'column')}"
+    target = f"target {data.target}{f' ({labels})' if labels else ''}"
+    size += f", {data.dropped:,} incomplete rows left out" * bool(data.dropped)
+    return f"{data.path}: {size}, {target}, sha256 {data.sha256[:12]}"

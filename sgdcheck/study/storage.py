@@ -1,13 +1,11 @@
 """Stored runs. A run's folder gets its final name only once all its files are whole."""
 
-import csv
-import io
 import json
 import os
 import platform
 import secrets
 import sys
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
@@ -17,7 +15,7 @@ from pydantic import ValidationError
 
 from sgdcheck._version import __version__
 from sgdcheck.errors import InputError
-from sgdcheck.report.escaping import csv_cell, file_stem
+from sgdcheck.report.escaping import csv_cell, csv_text, file_stem
 from sgdcheck.results import FORMAT, Provenance, Summary
 
 UNFINISHED = ".unfinished"
@@ -82,13 +80,6 @@ def store(folder: Path, summary: Summary, origin: Provenance, resolved: Any) -> 
     return folder.rename(folder.with_name(folder.name.removesuffix(UNFINISHED)))
 
 
-def csv_text(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
-    writer = csv.writer(buffer := io.StringIO(), lineterminator="\n")
-    writer.writerow(headings)
-    writer.writerows(rows)
-    return buffer.getvalue()
-
-
 _CHECK_COLUMNS = (
     *("experiment", "config", "metric", "iterate", "replicates", "kind", "claim", "verdict"),
     *("expected", "estimate", "low", "high", "window_first", "window_last", "slack", "reason"),
@@ -142,7 +133,7 @@ def latest_runs(out: Path) -> tuple[list[StoredRun], list[str]]:
             runs.append(read_run(folder))
         except InputError as error:
             left_out.append(str(error))
-    latest, seen = [], set()
+    latest, seen = [], set[str]()
     for run in sorted(runs, key=lambda run: run.provenance.created, reverse=True):
         fresh = {name for name, key in run.provenance.configs.items() if key not in seen}
         seen.update(run.provenance.configs.values())

@@ -36,7 +36,7 @@ class Table:
     decimal_comma: bool = False
 
     def name(self, column: int) -> str:
-        return (self.names and self.names[column]) or f"column {column + 1}"
+        return (self.names[column] if self.names else "") or f"column {column + 1}"
 
     def find(self, wanted: str | int) -> int:
         """The index of a column, given its name or its number from 1."""

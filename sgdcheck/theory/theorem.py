@@ -94,7 +94,7 @@ class Theorem:
             assumptions=[each.text for each in (*self.assumptions, *case.assumptions)],
             rate=self.rate,
             source=self.source,
-            constants=setting.used | {"lr0": float(setting.lr[-1])},
+            constants=setting.used | {"γ": float(setting.lr[-1])},
         )
         return bound, note
 

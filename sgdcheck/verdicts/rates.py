@@ -180,7 +180,8 @@ class _Fitting:
         if not len(risen):
             return None
         peak = risen[self.evidence.mean[risen].argmax()]
-        return f"rises again, to {number_text(self.evidence.mean[peak], 2)} at T = {self.steps[peak]:,}"
+        value = number_text(self.evidence.mean[peak], 2)
+        return f"rises again, to {value} at T = {self.steps[peak]:,}"
 
     def _stall(self) -> str | None:
         mean = self.evidence.mean[: self.window[-1] + 1]

@@ -32,7 +32,7 @@ def judge_scaling(
             return judged(claim, breakdown.verdict, f"{name}: {breakdown.reason}", points=shown)
         if not point.above_floor[-1] or (point.enough and reach(point).end < len(point.steps)):
             reason = f"{name} ends at the precision floor, or on a few runs; use fewer steps"
-            wanted = point.count + 1 if point.noisy and point.above_floor[-1] else 0
+            wanted: float = point.count + 1 if point.noisy and point.above_floor[-1] else 0
             return judged(claim, "inconclusive", reason, wanted, points=shown)
     x = np.log([point.formula for point in shown])
     weights = slope_weights(x)

@@ -53,7 +53,7 @@ def fit_window(
         return usable[(steps >= given[0]) & (steps <= given[1])]
     if not len(usable):
         return usable
-    inside = np.count_nonzero(steps >= steps[-1] / (2 if linear else 100) * 0.99)
+    inside = int(np.count_nonzero(steps >= steps[-1] / (2 if linear else 100) * 0.99))
     return usable[-max(inside, MIN_POINTS) :]
 
 

@@ -1,0 +1,1 @@
+"""Measurements of sgdcheck. Run each as `python -m benchmarks.NAME`, on an idle machine."""

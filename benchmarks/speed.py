@@ -1,0 +1,112 @@
+"""sgdcheck beside JAX, scikit-learn and NumPy: `python -m benchmarks.speed [DIM ...]`."""
+
+import itertools
+import sys
+from collections import defaultdict
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from benchmarks import peers
+from benchmarks.common import print_heading, print_row, run_planned, timed
+from sgdcheck.engine.sampling import replicate_keys
+from sgdcheck.experiment.planning import plan_mapping
+
+REPLICATES = 256
+GRID = (1, 5, 20, 100, 1000)
+LOSSES, METHODS = ("least_squares", "logistic"), ("sgd", "momentum", "adam")
+OFF_GRID = [(3, 1000), (37, 1000), (300, 1000), (20, 1_000_000), (100, 500_000)]
+
+
+def planned(cells):
+    """Cells with one problem are planned together, so that it is solved once."""
+
+    def entry(index, cell):
+        steps = 2e6 / (cell.dim + 5) / (1 + cell.batch / 2) * (1 + (cell.samples > 1000) * 3)
+        rows = {"kind": cell.loss, "samples": cell.samples, "dim": cell.dim}
+        optimizer = {"kind": cell.method, "lr": f"{cell.lr}/sqrt(t+1)", "batch": cell.batch}
+        return {
+            "name": str(index),
+            "problem": rows,
+            "domain": {"kind": "ball", "radius": peers.RADIUS} if cell.projected else None,
+            "optimizer": optimizer | {"sampling": "replacement"},
+            "steps": int(float(f"{steps:.1g}")),
+        }
+
+    entries = [entry(index, cell) for index, cell in enumerate(cells)]
+    return plan_mapping({"replicates": REPLICATES, "experiments": entries})
+
+
+def compare(cell, experiment):
+    """Nanoseconds for each replicate-step."""
+    problem, checkpoints = experiment.problem, experiment.checkpoints.tolist()
+    keys, work = replicate_keys(0, range(REPLICATES)), REPLICATES * experiment.steps / 1e9
+    seconds, (result,) = timed(lambda: run_planned([experiment]), repeats=4)
+    times, curve = {"sgdcheck": seconds / work}, np.array(result.curve.mean)
+    early = [step for step in checkpoints if step <= max(experiment.steps / 10, 20)]
+
+    def trial(options):
+        return timed(lambda: peers.with_jax(cell, problem, keys, early[-1:], *options), 2)[0]
+
+    # The fastest of JAX's settings for this cell; the trial also compiles it.
+    blocks = (128, 16) if cell.dim * cell.batch >= 100 else (128,)
+    best = min(itertools.product((1, 4) if len(blocks) == 1 else (1,), blocks), key=trial)
+    seconds, values = timed(lambda: peers.with_jax(cell, problem, keys, checkpoints, *best), 2)
+    np.testing.assert_allclose(values, curve, rtol=1e-5, atol=1e-12)
+    times["JAX"] = seconds / work
+
+    # These two are slow enough to be timed on a part of the work, and without the gaps.
+    with threadpool_limits(1, "blas"):
+        seconds, gaps = timed(lambda: peers.with_numpy(cell, problem, keys, early), 1)
+    if cell.samples <= 5000:
+        np.testing.assert_allclose(gaps(), curve[: len(early)], rtol=1e-5, atol=1e-12)
+    times["NumPy"] = seconds / (REPLICATES * early[-1] / 1e9)
+    if (cell.method, cell.batch, cell.projected) == ("sgd", 1, False):
+        steps = max(experiment.steps // cell.samples, 1) * cell.samples
+        seconds, gap = timed(lambda: peers.with_scikit_learn(cell, problem, keys[:16], steps), 2)
+        # Reshuffling has less noise than drawing with replacement, so it can only do better.
+        assert 0 <= gap < 2 * curve[-1]
+        times["scikit-learn"] = seconds / (16 * steps / 1e9)
+    return times
+
+
+def measure(cells):
+    print_heading(
+        "d", "N", "loss", "method", "batch", "domain", "sgdcheck ns", "peer", "ns", "ratio"
+    )
+    ratios = {}
+    for cell, experiment in zip(cells, planned(cells), strict=True):
+        times = compare(cell, experiment)
+        own = times.pop("sgdcheck")
+        peer = min(times, key=times.get)
+        ratios[cell] = times[peer] / own
+        about = cell.dim, cell.samples, cell.loss, cell.method, cell.batch
+        numbers = f"{own:.3g}", peer, f"{times[peer]:.3g}", f"{ratios[cell]:.1f}"
+        print_row(*about, "ball" if cell.projected else "free", *numbers)
+    return ratios
+
+
+def summarise(ratios):
+    groups = defaultdict(list)
+    for cell, ratio in ratios.items():
+        groups[cell.dim, cell.batch, cell.method].append(ratio)
+    columns = list(itertools.product((1, 32), METHODS))
+    print_heading("d", *(f"{method}, batch {batch}" for batch, method in columns))
+    for dim in dict.fromkeys(cell.dim for cell in ratios):
+        own = [groups[dim, *column] for column in columns]
+        print_row(dim, *(f"{min(each):.1f}–{max(each):.1f}" for each in own))
+    mean = np.exp(np.log(list(ratios.values())).mean())
+    print(f"\ngeometric mean {mean:.1f}, worst cell {min(ratios.values()):.1f}")
+
+
+def main(dims):
+    # Logistic loss has a minimiser only with some rows to spare for each column.
+    axes = itertools.product(dims or GRID, LOSSES, METHODS, (1, 32), (False, True))
+    summarise(measure([peers.Cell(*cell, samples=max(1000, 4 * cell[0])) for cell in axes]))
+    if not dims:
+        kinds = [("least_squares", "sgd", 1, False), ("logistic", "adam", 32, True)]
+        measure([peers.Cell(dim, *kind, samples) for dim, samples in OFF_GRID for kind in kinds])
+
+
+if __name__ == "__main__":
+    main([int(dim) for dim in sys.argv[1:]])
