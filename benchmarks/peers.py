@@ -56,10 +56,7 @@ def step(xp, cell, state, t, a, b):
     x, total, *buffers = state
     z = (a * x[:, None]).sum(axis=2) if xp is jnp else np.vecdot(a, x[:, None])
     slope = z - b if cell.loss == "least_squares" else -b / (1 + xp.exp(b * z))
-    if cell.batch == 1:
-        g = slope * a[:, 0]
-    else:
-        g = (slope[:, None] @ a)[:, 0] / cell.batch
+    g = slope * a[:, 0] if cell.batch == 1 else (slope[:, None] @ a)[:, 0] / cell.batch
     lr = cell.lr / xp.sqrt(t + 1.0)
     if cell.method == "sgd":
         move = lr * g
@@ -122,6 +119,8 @@ def with_jax(cell, problem, keys, checkpoints, unroll=1, block=128):
 
 
 def with_numpy(cell, problem, keys, checkpoints):
+    """Gives the averaged iterates themselves."""
+
     def part(keys):
         state, values, stops = first_state(cell, len(keys)), [], set(checkpoints)
         for first in range(0, checkpoints[-1], 64):
@@ -136,8 +135,7 @@ def with_numpy(cell, problem, keys, checkpoints):
     with ThreadPoolExecutor(available_cores()) as pool:
         # Small arrays hold the GIL, and a second thread only gets in the way.
         pieces = available_cores() if cell.dim * cell.batch >= 100 else 1
-        points = np.concatenate(list(pool.map(part, np.split(keys, pieces))), axis=1)
-    return lambda: [problem.gap(each).mean() for each in points]
+        return np.concatenate(list(pool.map(part, np.split(keys, pieces))), axis=1)
 
 
 def with_scikit_learn(cell, problem, keys, steps):

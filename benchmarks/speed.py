@@ -12,7 +12,6 @@ from benchmarks.common import print_heading, print_row, run_planned, timed
 from sgdcheck.engine.sampling import replicate_keys
 from sgdcheck.experiment.planning import plan_mapping
 
-REPLICATES = 256
 GRID = (1, 5, 20, 100, 1000)
 LOSSES, METHODS = ("least_squares", "logistic"), ("sgd", "momentum", "adam")
 OFF_GRID = [(3, 1000), (37, 1000), (300, 1000), (20, 1_000_000), (100, 500_000)]
@@ -22,7 +21,8 @@ def planned(cells):
     """Cells with one problem are planned together, so that it is solved once."""
 
     def entry(index, cell):
-        steps = 2e6 / (cell.dim + 5) / (1 + cell.batch / 2) * (1 + (cell.samples > 1000) * 3)
+        count = 256 if cell.dim <= 20 and cell.samples == 1000 else 64
+        steps = 1e9 / count / (cell.dim + 4) / (1 + cell.batch / 2) * (1 + (cell.dim > 100))
         rows = {"kind": cell.loss, "samples": cell.samples, "dim": cell.dim}
         optimizer = {"kind": cell.method, "lr": f"{cell.lr}/sqrt(t+1)", "batch": cell.batch}
         return {
@@ -30,37 +30,41 @@ def planned(cells):
             "problem": rows,
             "domain": {"kind": "ball", "radius": peers.RADIUS} if cell.projected else None,
             "optimizer": optimizer | {"sampling": "replacement"},
+            "replicates": count,
             "steps": int(float(f"{steps:.1g}")),
         }
 
     entries = [entry(index, cell) for index, cell in enumerate(cells)]
-    return plan_mapping({"replicates": REPLICATES, "experiments": entries})
+    return plan_mapping({"experiments": entries})
 
 
 def compare(cell, experiment):
     """Nanoseconds for each replicate-step."""
     problem, checkpoints = experiment.problem, experiment.checkpoints.tolist()
-    keys, work = replicate_keys(0, range(REPLICATES)), REPLICATES * experiment.steps / 1e9
-    seconds, (result,) = timed(lambda: run_planned([experiment]), repeats=4)
+    count = experiment.settings.replicates
+    keys, work = replicate_keys(0, range(count)), count * experiment.steps / 1e9
+    seconds, (result,) = timed(lambda: run_planned([experiment]), repeats=3)
     times, curve = {"sgdcheck": seconds / work}, np.array(result.curve.mean)
-    early = [step for step in checkpoints if step <= max(experiment.steps / 10, 20)]
+    early = [step for step in checkpoints if step <= max(experiment.steps / 20, 20)]
 
     def trial(options):
         return timed(lambda: peers.with_jax(cell, problem, keys, early[-1:], *options), 2)[0]
 
     # The fastest of JAX's settings for this cell; the trial also compiles it.
-    blocks = (128, 16) if cell.dim * cell.batch >= 100 else (128,)
+    blocks = (128, 8) if cell.dim * cell.batch >= 100 else (128,)
     best = min(itertools.product((1, 4) if len(blocks) == 1 else (1,), blocks), key=trial)
     seconds, values = timed(lambda: peers.with_jax(cell, problem, keys, checkpoints, *best), 2)
     np.testing.assert_allclose(values, curve, rtol=1e-5, atol=1e-12)
     times["JAX"] = seconds / work
 
-    # These two are slow enough to be timed on a part of the work, and without the gaps.
+    # These two are slow enough to be timed on a part of the work.
     with threadpool_limits(1, "blas"):
-        seconds, gaps = timed(lambda: peers.with_numpy(cell, problem, keys, early), 1)
-    if cell.samples <= 5000:
-        np.testing.assert_allclose(gaps(), curve[: len(early)], rtol=1e-5, atol=1e-12)
-    times["NumPy"] = seconds / (REPLICATES * early[-1] / 1e9)
+        seconds, points = timed(lambda: peers.with_numpy(cell, problem, keys, early), 1)
+    one_gap, loss = timed(
+        lambda: peers.mean_loss(np, cell.loss, problem.rows, problem.targets, points[-1]), 2
+    )
+    np.testing.assert_allclose(loss - problem.optimum.value, curve[len(early) - 1], 1e-5, 1e-12)
+    times["NumPy"] = (seconds * experiment.steps / early[-1] + one_gap * len(checkpoints)) / work
     if (cell.method, cell.batch, cell.projected) == ("sgd", 1, False):
         steps = max(experiment.steps // cell.samples, 1) * cell.samples
         seconds, gap = timed(lambda: peers.with_scikit_learn(cell, problem, keys[:16], steps), 2)

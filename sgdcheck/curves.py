@@ -9,6 +9,9 @@ import numpy as np
 from sgdcheck.arrays import Floats, Ints
 from sgdcheck.results import CheckKind, Expectation, Mode, TheoremNote
 
+# Squares of larger values, which the statistics need, would overflow.
+OVERFLOW = 1e150
+
 
 @dataclass(frozen=True)
 class Breakdown:

@@ -39,6 +39,7 @@ def compiled(
     variant: str = "",
     traced: Iterable[type] = (),
     callback: bool = False,
+    allocates: bool = True,
 ) -> Any:
     """Load or compile the function: a C callback, or else one that releases the GIL.
 
@@ -52,7 +53,7 @@ def compiled(
         sources = [*sorted(Path(__file__).parent.glob("*.py")), *sorted(files)]
         digest = hashlib.sha256(variant.encode() + b"".join(map(_digest, sources))).hexdigest()
         function.__qualname__ = f"{function.__name__}_{digest[:20]}"
-        options = {} if callback else {"nogil": True, "error_model": "numpy"}
+        options = {} if callback else {"nogil": True, "error_model": "numpy", "_nrt": allocates}
         decorator = numba.cfunc if callback else numba.njit
         with event.install_listener("numba:run_pass", _Announcer(monitor, what)):
             try:

@@ -21,7 +21,9 @@ INDEX_PADDING = 2 * LANES
 
 
 def driver(monitor: Monitor) -> Callable[..., None]:
-    function: Callable[..., None] = compiled(_drive, _SIGNATURE, monitor, "the engine")
+    function: Callable[..., None] = compiled(
+        _drive, _SIGNATURE, monitor, "the engine", allocates=False
+    )
     return function
 
 

@@ -1,7 +1,7 @@
 """What a kernel is specialised on, and how it lays replicates out in memory."""
 
 from dataclasses import dataclass
-from enum import IntEnum
+from enum import Enum, IntEnum
 from functools import cached_property
 
 import numpy as np
@@ -31,33 +31,51 @@ class Argument(IntEnum):
     LOSS_SLOPE = 13
     CHUNKS = 14
     SAMPLES = 15
-    INDEX_STRIDE = 16
-    TABLE_STRIDE = 17
+    TABLE_STRIDE = 16
 
 
-# One number for each replicate: its steps with finite margins, and its regret.
-TALLIES = ("finite_steps", "regret")
+# Numbers for each replicate: its steps with finite margins, its regret, and ‖x‖² before projecting.
+TALLIES = ("finite_steps", "regret", "norm2")
+
+
+class Lanes(Enum):
+    """What the eight lanes of a step's margins stand for. Each suits some size of problem."""
+
+    # Eight replicates, with a vector for each coordinate: a few dimensions.
+    REPLICATES = "replicates"
+    # Eight replicates, each with vectors of its own along the coordinates.
+    BLOCKS = "blocks"
+    # Eight rows of one replicate's batch.
+    SAMPLES = "samples"
+    # One replicate and one row, whose state alone fills the cache: many dimensions.
+    COORDINATES = "coordinates"
 
 
 @dataclass(frozen=True)
 class Layout:
-    """A vector holds `width` coordinates of each of 8/`width` replicates.
+    """The state is cut into groups of replicates, and those into chunks of coordinates."""
 
-    The margins of one step also fill a vector. They belong to the eight replicates of a group;
-    or, `across_samples`, a group is one replicate and they belong to eight of its batch's rows.
-    """
-
-    width: int
-    across_samples: bool
+    lanes: Lanes
 
     @property
     def group(self) -> int:
-        return 1 if self.across_samples else LANES
+        return LANES if self.lanes in (Lanes.REPLICATES, Lanes.BLOCKS) else 1
+
+    @property
+    def width(self) -> int:
+        """Coordinates in a chunk. Four vectors of them keep a long dot product from waiting."""
+        return {Lanes.REPLICATES: 1, Lanes.COORDINATES: 4 * LANES}.get(self.lanes, LANES)
 
     @property
     def packs(self) -> int:
-        """Vectors that hold the same coordinates of all a group's replicates."""
-        return 1 if self.across_samples else self.width
+        """Vectors in a chunk."""
+        return self.group * self.width // LANES
+
+    def row_length(self, dim: int) -> int:
+        """Of a padded row. Where rows are transposed, they carry their targets."""
+        if self.lanes is not Lanes.REPLICATES:
+            return self.chunks(dim) * self.width
+        return 1 << dim.bit_length() if dim < LANES else (dim // LANES + 1) * LANES
 
     def chunks(self, dim: int) -> int:
         return -(-dim // self.width)
@@ -87,7 +105,10 @@ class Spec:
     # The rows of the table of numbers for each step.
     coefficients: tuple[str, ...]
     domain: str
-    one_chunk: bool
+    # Set where they are few enough to be unrolled.
+    chunks: int | None
+    # Between the drawn rows of one replicate and the next.
+    index_stride: int
     one_sample: bool
     prefetch: bool
     regret: bool

@@ -5,11 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from sgdcheck.arrays import Floats, Ints, Operand
-from sgdcheck.curves import Breakdown, Runs
+from sgdcheck.curves import OVERFLOW, Breakdown, Runs
+from sgdcheck.engine.gaps import compiled_summation
+from sgdcheck.engine.monitor import Monitor
 from sgdcheck.experiment.experiment import Experiment
-
-# Squares of larger values, which the statistics need, would overflow.
-OVERFLOW = 1e150
 
 
 @dataclass(frozen=True)
@@ -53,6 +52,7 @@ def measure(
     checkpoints: Ints,
     snapshots: Snapshots,
     breakdown: Breakdown | None,
+    monitor: Monitor,
 ) -> Runs:
     at = snapshots.steps.searchsorted(checkpoints)
     with np.errstate(all="ignore"):
@@ -60,11 +60,20 @@ def measure(
             values = snapshots.regrets[at].T / checkpoints
         else:
             points = _iterates(experiment, horizon, checkpoints, snapshots)
-            flat = experiment.problem.measure(
-                experiment.metric, points.reshape(-1, points.shape[2])
-            )
+            flat = _measured(experiment, points.reshape(-1, points.shape[2]), monitor)
             values = flat.reshape(len(checkpoints), -1).T.copy()
     return runs_until_broken(checkpoints, values, breakdown)
+
+
+def _measured(experiment: Experiment, points: Floats, monitor: Monitor) -> Floats:
+    problem, summation = experiment.problem, None
+    if problem.loss.traceable and not problem.quadratic and experiment.metric == "gap":
+        summation = compiled_summation(problem.loss, monitor)
+    parts, length = [], max(256, int(1e9 / (problem.samples * (problem.dim + 20))))
+    for first in range(0, len(points), length):
+        parts.append(problem.measure(experiment.metric, points[first : first + length], summation))
+        monitor.advance(0)
+    return np.concatenate(parts)
 
 
 def runs_until_broken(checkpoints: Ints, values: Floats, breakdown: Breakdown | None) -> Runs:

@@ -1,5 +1,6 @@
 """Pointers and variables in LLVM IR."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import reduce
 from typing import Any
@@ -7,7 +8,17 @@ from typing import Any
 from llvmlite import ir
 from numba.core import cgutils
 
-from sgdcheck.engine.vectors import DOUBLE, INT32, INT64, LANES, Vector, declare
+from sgdcheck.engine.vectors import (
+    DOUBLE,
+    INT32,
+    INT64,
+    LANES,
+    VECTOR,
+    Vector,
+    declare,
+    joined,
+    unzipped,
+)
 
 
 def _word(number: Any) -> Any:
@@ -22,6 +33,11 @@ class Pointer:
     @classmethod
     def at(cls, builder: Any, address: Any, element: Any) -> "Pointer":
         return cls(builder, builder.inttoptr(address, element.as_pointer()))
+
+    @classmethod
+    def on_stack(cls, builder: Any, vectors: int) -> "Pointer":
+        room = cgutils.alloca_once(builder, ir.ArrayType(VECTOR, vectors))
+        return cls(builder, builder.bitcast(room, DOUBLE.as_pointer()))
 
     def __add__(self, elements: Any) -> "Pointer":
         return Pointer(self.builder, self.builder.gep(self.value, [_word(elements)], inbounds=True))
@@ -47,6 +63,21 @@ class Pointer:
 
     def _as_vector(self, lanes: int) -> Any:
         return self.builder.bitcast(self.value, ir.VectorType(DOUBLE, lanes).as_pointer())
+
+
+def transposed(rows: Sequence[Pointer], count: int) -> list[Vector]:
+    """The first columns of eight rows, which are padded to a power of two or a whole vector."""
+    columns: list[Vector] = []
+    while (left := count - len(columns)) > 0:
+        size = min(1 << (left - 1).bit_length(), LANES)
+        parts = [(row + len(columns)).load(size) for row in rows]
+        each = LANES // size
+        vectors = [joined(parts[first : first + each]) for first in range(0, LANES, each)]
+        for _ in range(size.bit_length() - 1):
+            evens, odds = unzipped(vectors)
+            vectors = evens + odds
+        columns += vectors
+    return columns[:count]
 
 
 class Cell:

@@ -9,7 +9,7 @@ from sgdcheck.arrays import Floats, Ints
 from sgdcheck.curves import Breakdown, Runs
 from sgdcheck.engine.driver import INDEX_PADDING, driver
 from sgdcheck.engine.kernel import kernel_address
-from sgdcheck.engine.layout import TALLIES, Argument, Layout, Spec, aligned_zeros
+from sgdcheck.engine.layout import TALLIES, Argument, Lanes, Layout, Spec, aligned_zeros
 from sgdcheck.engine.measuring import Snapshots, measure, optimal_losses, snapshot_steps
 from sgdcheck.engine.monitor import Monitor
 from sgdcheck.engine.sampling import SampleStream
@@ -20,15 +20,21 @@ from sgdcheck.methods import Step
 from sgdcheck.problems.domains import Ball, Box
 from sgdcheck.problems.problem import Problem
 
-# Sizes that suit any current processor; they change the speed, never the numbers.
+# Sizes that suit current processors; they change the speed, never the numbers.
 _FIRST_CACHE_BYTES = 24_000
 _SECOND_CACHE_BYTES = 700_000
 _INDICES_AT_ONCE = 128
+_MAX_INTERLEAVED = 8
+_UNROLLED_CHUNKS = 4
+# Where one layout overtakes another.
+_FEW_DIMENSIONS = 15
+_MANY_DIMENSIONS = 160
+_MANY_SAMPLES = 6
 # A stretch is the steps of one call into compiled code. Ctrl-C is heard between stretches.
 _MAX_STRETCH = 2**14
 _STRETCH_VALUES = 4e8
 
-_PADDED_ROWS: WeakKeyDictionary[Problem, dict[int, Floats]] = WeakKeyDictionary()
+_PADDED_ROWS: WeakKeyDictionary[Problem, dict[tuple[int, bool], Floats]] = WeakKeyDictionary()
 _PADDING_LOCK = threading.Lock()
 
 
@@ -40,30 +46,32 @@ def simulate(
     simulation = _Simulation(experiment, code, replicates, horizon)
     with np.errstate(all="ignore"):
         snapshots, breakdown = simulation.run(snapshot_steps(experiment, checkpoints), monitor)
-    return measure(experiment, horizon, checkpoints, snapshots, breakdown)
+    return measure(experiment, horizon, checkpoints, snapshots, breakdown, monitor)
 
 
 def _layout(experiment: Experiment, code: Builtin) -> Layout:
     dim, batches = experiment.problem.dim, experiment.optimizer.batches
-    if code.method.batch == 1:
-        return Layout(LANES if code.method.row_buffer else _width(dim), across_samples=False)
-    largest = batches.largest
-    across = largest > 1 and (batches.sampling == "full" or (dim > 4 and largest >= 6))
-    return Layout(LANES if across else _width(dim), across)
-
-
-def _width(dim: int) -> int:
-    return min(LANES, 1 << (dim - 1).bit_length())
+    if code.method.row_buffer:
+        return Layout(Lanes.BLOCKS)
+    if batches.largest > 1 and batches.sampling == "full":
+        return Layout(Lanes.SAMPLES)
+    if dim <= _FEW_DIMENSIONS:
+        return Layout(Lanes.REPLICATES)
+    if batches.largest >= _MANY_SAMPLES:
+        return Layout(Lanes.SAMPLES)
+    return Layout(Lanes.COORDINATES if dim >= _MANY_DIMENSIONS else Lanes.BLOCKS)
 
 
 def _padded_rows(problem: Problem, layout: Layout) -> Floats:
-    length = layout.chunks(problem.dim) * layout.width
     with _PADDING_LOCK:
         copies = _PADDED_ROWS.setdefault(problem, {})
-        if length not in copies:
-            copies[length] = aligned_zeros(problem.samples, length)
-            copies[length][:, : problem.dim] = problem.rows
-        return copies[length]
+        shape = layout.row_length(problem.dim), layout.lanes is Lanes.REPLICATES
+        if shape not in copies:
+            rows = copies[shape] = aligned_zeros(problem.samples, shape[0])
+            rows[:, : problem.dim] = problem.rows
+            if layout.lanes is Lanes.REPLICATES:
+                rows[:, problem.dim] = problem.targets
+        return copies[shape]
 
 
 class _Simulation:
@@ -78,14 +86,17 @@ class _Simulation:
         self.chunks = layout.chunks(problem.dim)
         self.groups = -(-self.count // layout.group)
         self.largest_batch = experiment.optimizer.batches.largest
+        unrolled = layout.lanes is Lanes.REPLICATES or self.chunks <= _UNROLLED_CHUNKS
         self.spec = Spec(
             code.method,
             problem.loss,
             layout,
             tuple(self._coefficients(np.zeros(1))),
             problem.domain.kind,
-            one_chunk=self.chunks == 1,
-            one_sample=self.largest_batch == 1 and not layout.across_samples,
+            chunks=self.chunks if unrolled else None,
+            index_stride=max(_INDICES_AT_ONCE, 1 << (self.largest_batch - 1).bit_length())
+            + INDEX_PADDING,
+            one_sample=self.largest_batch == 1 and layout.lanes is not Lanes.SAMPLES,
             prefetch=self.rows.nbytes > _SECOND_CACHE_BYTES,
             regret=experiment.metric == "average_regret",
         )
@@ -181,11 +192,13 @@ class _Simulation:
 
     def _index_buffer(self) -> np.ndarray[tuple[int, ...], np.dtype[np.uint32]]:
         """Several groups take turns at each step, so that one's latency hides another's."""
-        group, length = self.layout.group, max(_INDICES_AT_ONCE, self.largest_batch)
+        group, length = self.layout.group, self.spec.index_stride
         row_bytes = self.rows[0].nbytes * (1 + self.spec.prefetch)
-        group_bytes = self.state[0].nbytes + LANES * row_bytes + group * 4 * length
-        block = min(max(_FIRST_CACHE_BYTES // group_bytes, 1), self.groups, 4)
-        return np.zeros((block * group, length + INDEX_PADDING), dtype=np.uint32)
+        group_bytes = self.state[0].nbytes + row_bytes * (
+            1 if self.layout.lanes is Lanes.COORDINATES else LANES
+        )
+        block = min(max(_FIRST_CACHE_BYTES // group_bytes, 1), self.groups, _MAX_INTERLEAVED)
+        return np.zeros((block * group, length), dtype=np.uint32)
 
     def _arguments(self, table: Floats, sizes: Ints, indices: np.ndarray) -> tuple[Ints, object]:
         """The kernel's table, and the arrays that must outlive its use."""
@@ -211,14 +224,12 @@ class _Simulation:
         numbers |= {
             Argument.CHUNKS: self.chunks,
             Argument.SAMPLES: problem.samples,
-            Argument.INDEX_STRIDE: indices.shape[1],
             Argument.TABLE_STRIDE: table.shape[1],
         }
         return np.array([numbers.get(name, 0) for name in Argument], dtype=np.int64), arrays
 
     def _limits(self, box: Box) -> Floats:
-        width = self.layout.width
-        limits = aligned_zeros(1, self.chunks, 2, LANES // width, width)
+        limits = aligned_zeros(1, self.chunks, 2, self.layout.group, self.layout.width)
         self.layout.pack(box.low, limits[:, :, 0])
         self.layout.pack(box.high, limits[:, :, 1])
         return limits

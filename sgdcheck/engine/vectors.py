@@ -3,16 +3,16 @@
 Calling a rule on these vectors emits its machine code. LLVM splits them for narrower processors.
 """
 
-import math
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from llvmlite import ir
-from numba.core import cgutils
+from numba.core import cgutils, registry
 from numpy.lib.mixins import NDArrayOperatorsMixin
 
 from sgdcheck.arrays import Operand
+from sgdcheck.engine import elementary
 
 LANES = 8
 DOUBLE = ir.DoubleType()
@@ -22,6 +22,8 @@ VECTOR = ir.VectorType(DOUBLE, LANES)
 
 # Fusing a product into a sum is allowed; nothing that could hide a NaN is.
 _FUSE = ("contract",)
+# Regrouping a product lets factors that all coordinates share be multiplied once.
+_REGROUP = (*_FUSE, "reassoc", "nsz")
 
 
 class Vector(NDArrayOperatorsMixin):
@@ -50,6 +52,19 @@ class Vector(NDArrayOperatorsMixin):
         mask = ir.Constant(ir.VectorType(INT32, len(lanes)), list(lanes))
         second = self if other is None else other
         return Vector(self.builder, self.builder.shuffle_vector(self.value, second.value, mask))
+
+    def shifted_bits(self, by: int) -> "Vector":
+        """The bit patterns moved to the left, or to the right if `by` is negative."""
+        words = ir.VectorType(INT64, LANES)
+        shift = self.builder.shl if by > 0 else self.builder.lshr
+        moved = shift(self.builder.bitcast(self.value, words), words([abs(by)] * LANES))
+        return Vector(self.builder, self.builder.bitcast(moved, VECTOR))
+
+    def exponent(self) -> "Vector":
+        """⌊log₂ x⌋ of a positive x."""
+        words = self.builder.bitcast(self.shifted_bits(-52).value, ir.VectorType(INT64, LANES))
+        biased: Operand = Vector(self.builder, self.builder.sitofp(words, VECTOR))
+        return cast(Vector, biased - 1023)
 
     def any(self) -> Any:
         bits = self.builder.bitcast(self.value, ir.IntType(LANES))
@@ -81,17 +96,29 @@ def joined(parts: Sequence[Vector]) -> Vector:
     return parts[0]
 
 
-def segment_sums(vectors: Sequence[Vector]) -> Vector:
-    """Cut W vectors into eight segments of W lanes, and give the sum of each."""
-    evens, odds = range(0, 2 * LANES, 2), range(1, 2 * LANES, 2)
+def unzipped(vectors: Sequence[Vector]) -> tuple[list[Vector], list[Vector]]:
+    """The even and the odd lanes of the vectors, laid end to end."""
+    pairs = list(zip(vectors[::2], vectors[1::2], strict=True))
+    evens, odds = ([a.shuffled(range(k, 2 * LANES, 2), b) for a, b in pairs] for k in (0, 1))
+    return evens, odds
+
+
+def lane_sums(vectors: Sequence[Vector]) -> Vector:
+    """The sums of eight vectors, one in each lane. A single vector is left as it is."""
+    distance = 1
     while len(vectors) > 1:
+        # A blend and a swap, which are cheaper than two shuffles across the whole vector.
+        kept = [lane + LANES * bool(lane & distance) for lane in range(LANES)]
+        swapped = [(lane ^ distance) + LANES * bool(lane & distance) for lane in range(LANES)]
         pairs = zip(vectors[::2], vectors[1::2], strict=True)
-        vectors = [a.shuffled(evens, b) + a.shuffled(odds, b) for a, b in pairs]
+        vectors = [a.shuffled(kept, b) + a.shuffled(swapped, b) for a, b in pairs]
+        distance *= 2
     return vectors[0]
 
 
-def total(vector: Vector) -> Vector:
-    """The sum of the lanes, in every lane."""
+def total(vectors: Sequence[Vector]) -> Vector:
+    """The sum of all lanes of all the vectors, in every lane."""
+    vector = sum(vectors[1:], vectors[0])
     for distance in (4, 2, 1):
         vector = vector + vector.shuffled([lane ^ distance for lane in range(LANES)])
     return vector
@@ -126,29 +153,26 @@ def _comparison(operator: str) -> Callable[..., Any]:
     return lambda builder, a, b: builder.fcmp_ordered(operator, a, b)
 
 
-def _exp(builder: Any, value: Any) -> Any:
-    """exp(x) = 2ᵏ·exp(r) with |r| ≤ ln(2)/2, to about an ulp; inf above 709, and 0 below −708."""
-    x: Operand = Vector(builder, value)
-    # Adding 1.5·2⁵² rounds to a whole number, which lands in the low bits.
-    shifted = x * (1 / math.log(2)) + (1.5 * 2**52 + 1023)
-    k = shifted - (1.5 * 2**52 + 1023)
-    r = x - k * 0.6931471803691238 - k * 1.9082149292705877e-10
-    # Estrin's scheme has a shorter chain of dependent operations than Horner's.
-    terms: list[Operand] = [1 / math.factorial(power) for power in range(14)]
-    while len(terms) > 1:
-        pairs = [terms[i : i + 2] for i in range(0, len(terms), 2)]
-        terms, r = [p[0] + p[1] * r if len(p) == 2 else p[0] for p in pairs], r * r
-    words = ir.VectorType(INT64, LANES)
-    exponent = builder.shl(builder.bitcast(shifted.value, words), words([52] * LANES))
-    result: Operand = terms[0] * Vector(builder, builder.bitcast(exponent, VECTOR))
-    limited: Operand = np.where(x > 709, math.inf, np.where(x < -708, 0.0, result))
-    return limited.value
+def _elementary(function: Callable[[Operand], Operand]) -> Callable[..., Any]:
+    return lambda builder, value: function(Vector(builder, value)).value
+
+
+def _sqrt(builder: Any, value: Any) -> Any:
+    if "+avx512f" not in registry.cpu_target.target_context.codegen().magic_tuple()[2]:
+        return _intrinsic("sqrt")(builder, value)
+    byte = ir.IntType(8)
+    function = declare(builder, "llvm.x86.avx512.rsqrt14.pd.512", VECTOR, VECTOR, VECTOR, byte)
+
+    def estimate(x: Vector) -> Vector:
+        return Vector(builder, builder.call(function, [x.value, x.value, byte(-1)]))
+
+    return elementary.sqrt(Vector(builder, value), estimate).value
 
 
 _UFUNCS: dict[str, Callable[..., Any]] = {
     "add": lambda builder, a, b: builder.fadd(a, b, flags=_FUSE),
     "subtract": lambda builder, a, b: builder.fsub(a, b, flags=_FUSE),
-    "multiply": lambda builder, a, b: builder.fmul(a, b, flags=_FUSE),
+    "multiply": lambda builder, a, b: builder.fmul(a, b, flags=_REGROUP),
     "divide": lambda builder, a, b: builder.fdiv(a, b),
     "negative": lambda builder, a: builder.fneg(a),
     # A NaN in the first operand comes through.
@@ -160,7 +184,7 @@ _UFUNCS: dict[str, Callable[..., Any]] = {
     "greater_equal": _comparison(">="),
     "equal": _comparison("=="),
     "absolute": _intrinsic("fabs"),
-    "sqrt": _intrinsic("sqrt"),
-    "exp": _exp,
-    **{name: _from_libm(name) for name in ("log", "log1p", "expm1", "tanh")},
+    "sqrt": _sqrt,
+    **{name: _elementary(getattr(elementary, name)) for name in ("exp", "expm1", "log1p")},
+    **{name: _from_libm(name) for name in ("log", "tanh")},
 }

@@ -54,7 +54,7 @@ def simulate(
 
         marks = snapshot_steps(experiment, checkpoints)
         found = optax_scan.run(experiment, foreign, replicates, horizon, marks, monitor)
-        return measure(experiment, horizon, checkpoints, *found)
+        return measure(experiment, horizon, checkpoints, *found, monitor)
     with running_user_code():
         if len(replicates) > 2 and stacks(experiment):
             try:
@@ -99,7 +99,7 @@ def _run(
                 done, heard = 0, time.monotonic()
     except BrokenError as error:
         breakdown = error.breakdown
-    return measure(experiment, horizon, checkpoints, recorder.snapshots, breakdown)
+    return measure(experiment, horizon, checkpoints, recorder.snapshots, breakdown, monitor)
 
 
 def _next(stepper: Stepper, recorder: Recorder) -> Floats:

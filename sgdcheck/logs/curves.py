@@ -7,8 +7,7 @@ from functools import reduce
 import numpy as np
 
 from sgdcheck.arrays import Floats, Ints
-from sgdcheck.curves import Breakdown, Curve, decisive
-from sgdcheck.engine.measuring import OVERFLOW
+from sgdcheck.curves import OVERFLOW, Breakdown, Curve, decisive
 from sgdcheck.errors import InputError
 from sgdcheck.experiment.checkpoints import log_spaced
 from sgdcheck.logs.reading import LoggedRun

@@ -61,9 +61,14 @@ class Loss:
         rise: Floats = self.slope(z + step, b) - self.slope(z - step, b)
         return np.asarray(np.maximum(rise / (2 * step), 0))
 
-    def difference(self, change: Floats, z: Floats, b: Floats) -> Floats:
-        """value(z + change) − value(z). Override it where that can avoid cancellation."""
-        return np.asarray(self.value(z + change, b) - self.value(z, b))
+    def anchors(self, z: Floats, b: Floats) -> list[Floats]:
+        """What `difference` needs to know about the margins z."""
+        return [z, b, self.value(z, b)]
+
+    def difference(self, change: Operand, *anchors: Operand) -> Operand:
+        """value(z + change) − value(z). Override both where that can avoid cancellation."""
+        z, b, before = anchors
+        return self.value(z + change, b) - before
 
     @property
     def kinked(self) -> bool:
@@ -127,17 +132,16 @@ class Logistic(Loss):
         odds = np.exp(-np.abs(z))
         return np.asarray(odds / (1 + odds) ** 2)
 
-    def difference(self, change: Floats, z: Floats, b: Floats) -> Floats:
-        near = change * -b
-        far = np.abs(near) > 15
-        np.expm1(near, out=near)
-        near *= np.abs(self.slope(z, b))
-        np.log1p(near, out=near)
-        if far.any():
-            near[far] = super().difference(
-                *(part[far] for part in np.broadcast_arrays(change, z, b))
-            )
-        return near
+    def anchors(self, z: Floats, b: Floats) -> list[Floats]:
+        # A row on the wrong side is mirrored, which leaves a linear term.
+        wrong, near = b * z < 0, np.minimum(np.abs(z), 600)
+        return [np.where(wrong, b, -b), 1 / (1 + np.exp(near)), np.abs(z) - near, -b * wrong]
+
+    def difference(self, change: Operand, *anchors: Operand) -> Operand:
+        sign, chance, beyond, linear = anchors
+        exponent = sign * change - beyond
+        capped = np.minimum(exponent, 700)
+        return np.log1p(chance * np.expm1(capped)) + (exponent - capped) + linear * change
 
 
 class Kinked(Loss):

@@ -1,8 +1,10 @@
 """An objective with its start and its certified optimum: what the metrics are measured against."""
 
 import hashlib
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
+from typing import TypeAlias
 
 import numpy as np
 
@@ -12,8 +14,8 @@ from sgdcheck.problems.objective import EPSILON, Objective
 from sgdcheck.problems.optimum import Optimum, find_optimum
 from sgdcheck.results import DataNote, Metric
 
-# Elements of one array of margins; a few such arrays fit in a core's cache.
-_TILE = 2**15
+# From the changes in margins (points × rows) and the rows' anchors to each point's change in loss.
+Summation: TypeAlias = Callable[[Floats, Floats], Floats]
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,28 +41,36 @@ class Problem(Objective):
         digest.update(self.domain.kind.encode())
         return digest.hexdigest()[:16]
 
-    def measure(self, metric: Metric, points: Floats) -> Floats:
+    def measure(self, metric: Metric, points: Floats, summation: Summation | None = None) -> Floats:
         """The gap or the squared distance of each row of `points`."""
         with np.errstate(all="ignore"):
-            return (self.squared_distance if metric == "squared_distance" else self.gap)(points)
+            if metric == "squared_distance":
+                return self.squared_distance(points)
+            return self.gap(points, summation)
 
-    def gap(self, points: Floats) -> Floats:
+    def gap(self, points: Floats, summation: Summation | None = None) -> Floats:
         """f − f*, from x − x*, so that nothing large cancels."""
         errors = points - self.optimum.x
-        ridge = self.l2 * _squared_norms(errors) / 2
+        ridge = self.l2 and self.l2 * _squared_norms(errors) / 2
         if self.quadratic:
             curved = _squared_norms(errors @ self.spectrum.factor.T) / 2
             return curved + errors @ self.optimum.gradient + ridge
         total = np.zeros(len(points))
-        length = min(self.samples, 1024)
+        # In many dimensions the product is the work, and it wants large tiles.
+        length = 256 if self.dim < 64 else 1024
         for first_row in range(0, self.samples, length):
             block = slice(first_row, first_row + length)
-            at = self.optimum.margins[block], self.targets[block]
-            for first in range(0, len(points), _TILE // length):
-                some = slice(first, first + _TILE // length)
-                changes = errors[some] @ self.rows[block].T
-                total[some] += self.loss.difference(changes, *at).sum(axis=1)
+            columns = np.ascontiguousarray(self.rows[block].T)
+            anchors = np.array(self.loss.anchors(self.optimum.margins[block], self.targets[block]))
+            for first in range(0, len(points), length):
+                some = errors[first : first + length]
+                # BLAS is slow on a product with a single term.
+                changes = some @ columns if self.dim > 1 else some * columns
+                total[first : first + length] += (summation or self._summation)(changes, anchors)
         return total / self.samples + self.l2 * (errors @ self.optimum.x) + ridge
+
+    def _summation(self, changes: Floats, anchors: Floats) -> Floats:
+        return np.asarray(self.loss.difference(changes, *anchors).sum(axis=1))
 
     def squared_distance(self, points: Floats) -> Floats:
         """To the set of minimisers."""

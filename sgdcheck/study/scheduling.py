@@ -3,10 +3,10 @@
 import queue
 from collections import Counter, deque
 from collections.abc import Sequence
-from functools import partial
+from functools import cache, partial
 from typing import Any
 
-from threadpoolctl import threadpool_limits
+from threadpoolctl import ThreadpoolController
 
 from sgdcheck.engine.monitor import Monitor
 from sgdcheck.errors import StoppedError
@@ -16,6 +16,9 @@ from sgdcheck.study.journal import Journal
 from sgdcheck.study.trial import Trial, trials
 from sgdcheck.study.units import Unit, steps_of
 from sgdcheck.study.workers import Workers
+
+# Finding the libraries takes milliseconds.
+_thread_pools = cache(ThreadpoolController)
 
 
 def run_experiments(
@@ -47,7 +50,7 @@ def run_experiments(
         finished.put((trial, unit, future))
 
     # Each core runs a unit of its own, and the numbers must not depend on how many there are.
-    with threadpool_limits(1, "blas"):
+    with _thread_pools().limit(limits=1, user_api="blas"):
         while waiting or ready or running:
             # A few units in reserve keep the workers busy while this thread judges.
             while running < 3 * workers.capacity and (ready or waiting):

@@ -12,7 +12,7 @@ from sgdcheck.experiment.optimizer import Builtin
 
 # Rough costs in nanoseconds. They decide the size of units, and nothing else.
 _UNIT_TIME = 1e8
-_STEP_OVERHEAD = 40
+_STEP_OVERHEAD = 60
 _SNAPSHOT_BYTES = 2**26
 
 
@@ -57,11 +57,11 @@ def replicate_units(index: int, experiment: Experiment, first: int, end: int) ->
 def _unit_size(experiment: Experiment, count: int) -> int:
     problem, code = experiment.problem, experiment.optimizer.code
     steps, batch = sum(run[0] for run in experiment.horizons), experiment.optimizer.batches.largest
-    step_time = (0.5 + problem.dim / 10) * (1 + batch / 2)
+    step_time = (0.3 + problem.dim / 10) * (1 + batch / 2)
     measuring = len(experiment.checkpoints) * (
         problem.dim if problem.quadratic else problem.samples
     )
-    by_time = _UNIT_TIME / (steps * step_time + 4 * measuring)
+    by_time = _UNIT_TIME / (steps * step_time + measuring)
     most = _SNAPSHOT_BYTES / (32 * len(experiment.checkpoints) * problem.dim)
     if isinstance(code, Builtin):
         least = max(_STEP_OVERHEAD / step_time, 8)
