@@ -46,9 +46,7 @@ def drawn(keys, positions, samples):
     word = keys + positions * U64(0x9E3779B97F4A7C15)
     word = (word ^ (word >> U64(30))) * U64(0xBF58476D1CE4E5B9)
     word = (word ^ (word >> U64(27))) * U64(0x94D049BB133111EB)
-    word = word ^ (word >> U64(31))
-    low = ((word & U64(2**32 - 1)) * U64(samples)) >> U64(32)
-    return (((word >> U64(32)) * U64(samples) + low) >> U64(32)).astype(np.int32)
+    return (((word >> U64(32)) * U64(samples)) >> U64(32)).astype(np.int32)
 
 
 def step(xp, cell, state, t, a, b):

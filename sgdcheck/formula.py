@@ -54,7 +54,7 @@ class Formula:
     def evaluate(self, values: Mapping[str, Operand]) -> Operand:
         """The value, elementwise; NaN or infinite where the formula is."""
         with np.errstate(all="ignore"):
-            return _evaluate(self._term, values)
+            return _evaluate(self._term, {name: _real(values[name]) for name in self.names})
 
     def __str__(self) -> str:
         return self.text
@@ -79,10 +79,15 @@ def parse(text: str, variables: tuple[str, ...]) -> Formula:
     return Formula(text, frozenset(translator.names), term)
 
 
+def _real(value: Operand) -> Operand:
+    """Whole numbers would wrap around in a product, and refuse a negative power."""
+    return np.asarray(value, np.float64) if isinstance(value, int | float | np.ndarray) else value
+
+
 def _evaluate(term: _Term, values: Mapping[str, Operand]) -> Operand:
     if isinstance(term, _Call):
         return term.function(*(_evaluate(argument, values) for argument in term.arguments))
-    return np.multiply(values[term], 1.0) if isinstance(term, str) else term
+    return values[term] if isinstance(term, str) else term
 
 
 class _Translator:

@@ -44,7 +44,7 @@ def test_a_power_law_is_judged_by_its_exponent(slope, off):
         (1 / (1 + T / 5e4), "inconclusive", "steepening"),
         (0.99**T, "pass", "at least as fast"),
         (np.where(T < 3, 1.0, 0.0), "pass", "precision floor"),
-        (T**-1.0 * (0.01 + np.cos(T) ** 2), "pass", "at least as fast"),
+        (T**-1.5 * (0.01 + np.cos(T) ** 2), "pass", "at least as fast"),
         (1.01 ** np.minimum(T, 3e4), "fail", "diverged"),
     ],
 )
@@ -90,6 +90,13 @@ def test_zeros_are_no_evidence():
     lifetimes = np.random.default_rng(0).geometric(0.1, (4096, 1))
     bound = Claim("bound", "", reference=30 * 0.88**steps)
     assert verdict(bound, lifetimes > steps, steps).verdict == "inconclusive"
+
+
+def test_a_few_stuck_runs_prevent_a_pass():
+    values = noisy(T**-2.0, 4096)
+    assert verdict(RATE, values).verdict == "pass"
+    values[:3] += 1e-4
+    assert verdict(RATE, values).verdict == "inconclusive"
 
 
 def test_the_interval_ignores_the_number_of_checkpoints():

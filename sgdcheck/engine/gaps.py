@@ -9,9 +9,12 @@ from sgdcheck.arrays import Floats
 from sgdcheck.engine.emitting import emitted
 from sgdcheck.engine.memory import Cell, Pointer
 from sgdcheck.engine.monitor import Monitor
-from sgdcheck.engine.vectors import DOUBLE, INT64, LANES, lift
+from sgdcheck.engine.vectors import DOUBLE, INT64, lift
 from sgdcheck.problems.losses import Loss
 from sgdcheck.problems.problem import Summation
+
+# Several of the processor's vectors at once, since each function is a long chain of operations.
+_LANES = 32
 
 
 def compiled_summation(loss: Loss, monitor: Monitor) -> Summation:
@@ -21,19 +24,21 @@ def compiled_summation(loss: Loss, monitor: Monitor) -> Summation:
         )
         count = len(loss.anchors(np.zeros(1), np.ones(1)))
         with cgutils.for_range(builder, points) as point:
-            total = Cell(builder, lift(builder, 0.0))
-            with cgutils.for_range(builder, builder.udiv(rows, INT64(LANES))) as run:
-                change = changes.plus(point.index, rows).plus(run.index, LANES).load()
-                own = [anchors.plus(k, rows).plus(run.index, LANES).load() for k in range(count)]
+            total = Cell(builder, lift(builder, 0.0, _LANES))
+            with cgutils.for_range(builder, builder.udiv(rows, INT64(_LANES))) as run:
+                change = changes.plus(point.index, rows).plus(run.index, _LANES).load(_LANES)
+                own = [
+                    anchors.plus(k, rows).plus(run.index, _LANES).load(_LANES) for k in range(count)
+                ]
                 total.add(loss.difference(change, *own))
-            sums.plus(point.index, LANES).store(total.get())
+            sums.plus(point.index, _LANES).store(total.get())
 
     kernel = emitted(emit, f"gaps {loss!r}", [loss], f"the gap of {loss.name}", monitor).ctypes
 
     def summation(changes: Floats, anchors: Floats) -> Floats:
-        sums, (points, rows) = np.empty((len(changes), LANES)), changes.shape
+        sums, (points, rows) = np.empty((len(changes), _LANES)), changes.shape
         kernel(changes.ctypes.data, anchors.ctypes.data, sums.ctypes.data, points, rows)
-        if left := rows % LANES:
+        if left := rows % _LANES:
             sums[:, :left] += loss.difference(changes[:, -left:], *anchors[:, -left:])
         return np.asarray(sums.sum(axis=1))
 

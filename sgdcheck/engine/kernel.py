@@ -10,8 +10,9 @@ from numba.core import cgutils
 from sgdcheck.arrays import Operand
 from sgdcheck.engine.emitting import emitted
 from sgdcheck.engine.layout import TALLIES, Argument, Lanes, Spec
-from sgdcheck.engine.memory import Cell, Pointer, transposed
+from sgdcheck.engine.memory import Cell, Pointer
 from sgdcheck.engine.monitor import Monitor
+from sgdcheck.engine.rows import Arguments, Draw
 from sgdcheck.engine.vectors import (
     DOUBLE,
     INT32,
@@ -20,7 +21,6 @@ from sgdcheck.engine.vectors import (
     VECTOR,
     Vector,
     call_on_lanes,
-    from_scalars,
     lane_sums,
     lift,
     splat,
@@ -45,18 +45,13 @@ class _Emitter:
     def __init__(self, spec: Spec, builder: Any, arguments: Any) -> None:
         self.spec, self.layout, self.builder = spec, spec.layout, builder
         self.lanes = spec.layout.lanes
-        table = Pointer.at(builder, arguments, INT64)
-        self.numbers = {name: table[name.value] for name in Argument}
-        self.chunk_count = INT64(spec.chunks) if spec.chunks else self.numbers[Argument.CHUNKS]
-        self.row_length = builder.mul(self.chunk_count, INT64(self.layout.width))
-        if spec.chunks and self.lanes is Lanes.REPLICATES:
-            self.row_length = INT64(self.layout.row_length(spec.chunks))
+        self.arguments = Arguments(spec, builder, arguments)
         self.packs = range(self.layout.packs)
         # The vectors of rows that meet one chunk of the state.
         self.strands = range(LANES) if self.lanes is Lanes.SAMPLES else self.packs
         # Only −0 is an identity of addition that LLVM may drop.
         self.zero = lift(builder, -0.0)
-        self.gradient_sums = self._array(Argument.GRADIENTS)
+        self.gradient_sums = self.arguments.array(Argument.GRADIENTS)
         if spec.chunks:
             # On the stack, the batch's gradient ends up in registers.
             size = spec.chunks * len(spec.method.gradients) * len(self.packs)
@@ -66,16 +61,16 @@ class _Emitter:
         builder, spec = self.builder, self.spec
         position = Cell(builder, INT64(0))
         with cgutils.for_range(builder, end, start=first_step) as steps:
-            table = self._array(Argument.TABLE) + steps.index
-            stride = self.numbers[Argument.TABLE_STRIDE]
+            table = self.arguments.array(Argument.TABLE) + steps.index
+            stride = self.arguments.numbers[Argument.TABLE_STRIDE]
             self.given: dict[str, Operand] = {
                 name: splat(builder, table.plus(stride, row)[0])
                 for row, name in enumerate(spec.coefficients)
             }
-            sizes = self._array(Argument.SIZES, INT64)
+            sizes = self.arguments.array(Argument.SIZES, INT64)
             self.size = INT64(1) if spec.one_sample else sizes[steps.index]
             self.share = 1 / splat(builder, builder.sitofp(self.size, DOUBLE))
-            indices = self._array(Argument.INDICES, INT32) + position.get()
+            indices = self.arguments.array(Argument.INDICES, INT32) + position.get()
             for earlier in self._groups(first_group, last_group):
                 self._step(indices.plus(earlier, spec.index_stride * self.layout.group))
             if spec.domain == "ball":
@@ -87,7 +82,9 @@ class _Emitter:
     def _groups(self, first: Any, last: Any) -> Iterator[Any]:
         with cgutils.for_range(self.builder, last, start=first) as loop:
             self.group, size = loop.index, len(self.spec.slots) * len(self.packs) * LANES
-            self.state = self._array(Argument.STATE).plus(self.group, self.chunk_count, size)
+            self.state = self.arguments.array(Argument.STATE).plus(
+                self.group, self.arguments.chunks, size
+            )
             yield self.builder.sub(self.group, first)
 
     def _step(self, indices: Pointer) -> None:
@@ -97,7 +94,7 @@ class _Emitter:
                 self._apply(method.look_ahead, chunk, pack, {})
         self.sums = {name: Cell(self.builder, self.zero) for name in ("loss", "regret", "margin")}
         if spec.one_sample:
-            self._draw(indices)
+            self.draw = self._differentiate(indices)
         else:
             self._accumulate_batch(indices)
         readings = self._readings()
@@ -110,62 +107,33 @@ class _Emitter:
 
     # The rows and the slopes of the loss.
 
-    def _draw(self, indices: Pointer, used: Operand = None) -> None:
-        """Set the rows and their slopes. Lanes that are not `used` count for nothing."""
-        spec = self.spec
-        self._locate_rows(indices)
+    def _differentiate(self, indices: Pointer, used: Operand = None) -> Draw:
+        """Lanes that are not `used` count for nothing."""
+        spec, draw = self.spec, Draw(self.spec, self.arguments, indices)
 
         def counted(vector: Operand) -> Operand:
             return vector if used is None else np.where(used, vector, 0.0)
 
-        if self.lanes is Lanes.REPLICATES:
-            *self.columns, targets = transposed(self.rows, (spec.chunks or 0) + 1)
-        else:
-            targets = self._gather(Argument.TARGETS)
         needs_value = spec.regret or "loss" in spec.method.readings
-        margins = self._margins({*spec.method.gradients.values(), *["x"] * needs_value})
-        self.slopes: dict[str, list[Vector]] = {}
-        for name, point in spec.method.gradients.items():
-            slope = counted(self._loss("slope", margins[point], targets))
-            self.slopes[name] = [self._spread(slope, strand) for strand in self.strands]
+        margins = self._margins(
+            draw, sorted({*spec.method.gradients.values(), *["x"] * needs_value})
+        )
         self.sums["margin"].set(margins[spec.method.gradients["g"]])
+        for name, point in spec.method.gradients.items():
+            slope = counted(self._loss("slope", margins[point], draw.targets))
+            draw.slopes[name] = [self._spread(slope, strand) for strand in self.strands]
         if needs_value:
-            value = self._loss("value", margins["x"], targets)
+            value = self._loss("value", margins["x"], draw.targets)
             self.sums["loss"].add(counted(value))
             if spec.regret:
-                self.sums["regret"].add(counted(value - self._gather(Argument.OPTIMAL_LOSSES)))
+                self.sums["regret"].add(counted(value - draw.gather(Argument.OPTIMAL_LOSSES)))
+        return draw
 
-    def _locate_rows(self, indices: Pointer) -> None:
-        across, single = self.lanes is Lanes.SAMPLES, self.lanes is Lanes.COORDINATES
-        stride = 1 if across else self.spec.index_stride
-
-        def drawn(ahead: int) -> list[Any]:
-            places = [lane * stride + ahead for lane in range(1 if single else LANES)]
-            return [self.builder.zext(indices[place], INT64) for place in places]
-
-        def rows(drawn: list[Any]) -> list[Pointer]:
-            starts = [self._array(Argument.ROWS).plus(index, self.row_length) for index in drawn]
-            return [starts[0] + LANES * pack for pack in self.packs] if single else starts
-
-        self.indices = drawn(0)
-        self.rows, self.next_rows = rows(self.indices), []
-        if not self.spec.prefetch:
-            return
-        self.next_rows = rows(following := drawn(LANES if across else 1))
-        for index, row in zip(following, self.next_rows, strict=False):
-            if self.lanes is not Lanes.REPLICATES:
-                (self._array(Argument.TARGETS) + index).prefetch()
-                continue
-            for first in range(0, self.row_length.constant, LANES):
-                (row + first).prefetch()
-        if self.lanes is Lanes.REPLICATES:
-            self.next_rows = []
-
-    def _margins(self, points: set[str]) -> dict[str, Vector]:
-        sums = {p: [Cell(self.builder, self.zero) for _ in self.strands] for p in sorted(points)}
+    def _margins(self, draw: Draw, points: list[str]) -> dict[str, Vector]:
+        sums = {point: [Cell(self.builder, self.zero) for _ in self.strands] for point in points}
         for chunk in self._chunks():
             for strand in self.strands:
-                row, pack = self._row(chunk, strand), strand % len(self.packs)
+                row, pack = draw.row(chunk, strand), strand % len(self.packs)
                 for point, cells in sums.items():
                     cells[strand].add(row * self._slot(chunk, point, pack).load())
         collect = lane_sums if self.lanes is Lanes.SAMPLES else self._replicate_sums
@@ -174,7 +142,7 @@ class _Emitter:
     def _loss(self, part: str, margins: Vector, targets: Vector) -> Operand:
         if self.spec.loss.traceable:
             return getattr(self.spec.loss, part)(margins, targets)
-        address = self.numbers[Argument[f"LOSS_{part.upper()}"]]
+        address = self.arguments.numbers[Argument[f"LOSS_{part.upper()}"]]
         kind = ir.FunctionType(DOUBLE, [DOUBLE, DOUBLE]).as_pointer()
         return call_on_lanes(self.builder.inttoptr(address, kind), margins, targets)
 
@@ -188,17 +156,22 @@ class _Emitter:
         with cgutils.for_range_slice(builder, INT64(0), self.size, stride) as (sample, _):
             left = splat(builder, builder.sitofp(builder.sub(self.size, sample), DOUBLE))
             lanes = Vector(builder, VECTOR([float(lane) for lane in range(LANES)]))
-            self._draw(indices + sample, lanes < left if across else None)
-            for chunk in self._chunks(prefetch=True):
-                for name, slopes in self.slopes.items():
-                    terms = [(slope, self._row(chunk, k)) for k, slope in enumerate(slopes)]
-                    for pack in self.packs:
-                        place = self._gradient_sum(chunk, name, pack)
-                        place.store(place.load() + _dot(terms if across else [terms[pack]]))
+            used = lanes < left if self.spec.ragged else None
+            self._add_gradient(self._differentiate(indices + sample, used))
+
+    def _add_gradient(self, draw: Draw) -> None:
+        for chunk in self._chunks():
+            draw.prefetch(chunk)
+            for name, slopes in draw.slopes.items():
+                for pack in self.packs:
+                    place = self._gradient_sum(chunk, name, pack)
+                    own = self.strands[pack :: len(self.packs)]
+                    terms = (slopes[strand] * draw.row(chunk, strand) for strand in own)
+                    place.store(place.load() + sum(terms, self.zero))
 
     def _gradient(self, chunk: Any, name: str, pack: int) -> Operand:
         if self.spec.one_sample:
-            gradient = self.slopes[name][pack] * self._row(chunk, pack)
+            gradient = self.draw.slopes[name][pack] * self.draw.row(chunk, pack)
         else:
             gradient = self.share * self._gradient_sum(chunk, name, pack).load()
         if "ridge" not in self.given:
@@ -210,7 +183,7 @@ class _Emitter:
         ways: dict[str, Callable[[], Operand]] = {
             "loss": lambda: self._batch_mean("loss") + self._ridge_value(),
             "grad_norm2": lambda: self._norms2(lambda c, pack: self._gradient(c, "g", pack)),
-            "row_norm2": lambda: self._gather(Argument.ROW_NORMS2),
+            "row_norm2": lambda: self.draw.gather(Argument.ROW_NORMS2),
         }
         return {name: ways[name]() for name in self.spec.method.readings}
 
@@ -226,7 +199,9 @@ class _Emitter:
         spec = self.spec
         spread = [{name: self._spread(v, k) for name, v in readings.items()} for k in self.packs]
         norms2 = [Cell(self.builder, self.zero) for _ in self.packs]
-        for chunk in self._chunks(prefetch=spec.one_sample):
+        for chunk in self._chunks():
+            if spec.one_sample:
+                self.draw.prefetch(chunk)
             for pack in self.packs:
 
                 def update(s: Step, chunk: Any = chunk, pack: int = pack) -> None:
@@ -250,10 +225,10 @@ class _Emitter:
         places = {name: self._slot(chunk, name, pack) for name in self.spec.slots}
         if self.spec.method.row_buffer and inputs:
             replicate = self.builder.add(self.builder.mul(self.group, INT64(LANES)), INT64(pack))
-            own = self._array(Argument.ROW_BUFFER).plus(
-                replicate, self.numbers[Argument.SAMPLES], self.row_length
+            own = self.arguments.array(Argument.ROW_BUFFER).plus(
+                replicate, self.arguments.numbers[Argument.SAMPLES], self.arguments.row_length
             )
-            row = own.plus(self.indices[pack], self.row_length)
+            row = own.plus(self.draw.indices[pack], self.arguments.row_length)
             places[self.spec.method.row_buffer] = row.plus(chunk, LANES)
         before = {name: place.load() for name, place in places.items()}
         state = Step(**self.given, **before, **inputs)
@@ -265,7 +240,7 @@ class _Emitter:
     def _clipped(self, x: Operand, chunk: Any, pack: int) -> Operand:
         # The replicates of a block share one vector of limits.
         pack *= self.lanes is not Lanes.BLOCKS
-        limits, names = self._array(Argument.LIMITS), ("low", "high")
+        limits, names = self.arguments.array(Argument.LIMITS), ("low", "high")
         ends: list[Operand] = [self._place(limits, names, chunk, end, pack).load() for end in names]
         # 0·x keeps an overflow from coming out as a corner.
         return np.minimum(np.maximum(x, ends[0]), ends[1]) + 0 * x
@@ -305,29 +280,12 @@ class _Emitter:
 
     # Memory.
 
-    def _chunks(self, prefetch: bool = False) -> Iterator[Any]:
-        def fetched(chunk: Any) -> Any:
-            for row in self.next_rows if prefetch else ():
-                row.plus(chunk, self.layout.width).prefetch()
-            return chunk
-
+    def _chunks(self) -> Iterator[Any]:
         if self.spec.chunks:
-            yield from map(fetched, range(self.spec.chunks))
+            yield from range(self.spec.chunks)
             return
-        with cgutils.for_range(self.builder, self.chunk_count) as loop:
-            yield fetched(loop.index)
-
-    def _array(self, name: Argument, element: Any = DOUBLE) -> Pointer:
-        return Pointer.at(self.builder, self.numbers[name], element)
-
-    def _row(self, chunk: Any, strand: int) -> Vector:
-        if self.lanes is Lanes.REPLICATES:
-            return self.columns[int(chunk)]
-        return self.rows[strand].plus(chunk, self.layout.width).load()
-
-    def _gather(self, name: Argument) -> Vector:
-        values = [self._array(name)[index] for index in self.indices]
-        return from_scalars(self.builder, values * (LANES // len(values)))
+        with cgutils.for_range(self.builder, self.arguments.chunks) as loop:
+            yield loop.index
 
     def _slot(self, chunk: Any, name: str, pack: int) -> Pointer:
         return self._place(self.state, self.spec.slots, chunk, name, pack)
@@ -342,16 +300,9 @@ class _Emitter:
         return base.plus(chunk, len(names) * len(self.packs) * LANES) + offset
 
     def _tallied(self, name: str) -> Pointer:
-        tallies = self._array(Argument.TALLIES).plus(self.group, len(TALLIES) * LANES)
+        tallies = self.arguments.array(Argument.TALLIES).plus(self.group, len(TALLIES) * LANES)
         return tallies + TALLIES.index(name) * LANES
 
     def _tally(self, name: str, amount: Operand) -> None:
         place = self._tallied(name)
         place.store(place.load() + amount)
-
-
-def _dot(terms: Sequence[tuple[Vector, Vector]]) -> Operand:
-    result = terms[0][0] * terms[0][1]
-    for a, b in terms[1:]:
-        result = result + a * b
-    return result

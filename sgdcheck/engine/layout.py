@@ -110,6 +110,8 @@ class Spec:
     # Between the drawn rows of one replicate and the next.
     index_stride: int
     one_sample: bool
+    # Whether a batch may leave some of the samples' lanes over.
+    ragged: bool
     prefetch: bool
     regret: bool
 

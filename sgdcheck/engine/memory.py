@@ -36,8 +36,9 @@ class Pointer:
 
     @classmethod
     def on_stack(cls, builder: Any, vectors: int) -> "Pointer":
-        room = cgutils.alloca_once(builder, ir.ArrayType(VECTOR, vectors))
-        return cls(builder, builder.bitcast(room, DOUBLE.as_pointer()))
+        with builder.goto_entry_block():
+            room = builder.alloca(ir.ArrayType(VECTOR, vectors))
+            return cls(builder, builder.bitcast(room, DOUBLE.as_pointer()))
 
     def __add__(self, elements: Any) -> "Pointer":
         return Pointer(self.builder, self.builder.gep(self.value, [_word(elements)], inbounds=True))
@@ -53,7 +54,7 @@ class Pointer:
         return Vector(self.builder, self.builder.load(self._as_vector(lanes), align=8))
 
     def store(self, vector: Vector) -> None:
-        self.builder.store(vector.value, self._as_vector(LANES), align=8)
+        self.builder.store(vector.value, self._as_vector(vector.lanes), align=8)
 
     def prefetch(self) -> None:
         parameters = (self.value.type, INT32, INT32, INT32)

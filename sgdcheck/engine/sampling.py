@@ -19,7 +19,7 @@ _SUBSET, _RESHUFFLE, _FULL, _ROW_NORM = map(
 # SplitMix64, read as a function of a counter.
 _GOLDEN = np.uint64(0x9E3779B97F4A7C15)
 _MIX1, _MIX2 = np.uint64(0xBF58476D1CE4E5B9), np.uint64(0x94D049BB133111EB)
-_27, _30, _31, _32, _LOW = map(np.uint64, (27, 30, 31, 32, 2**32 - 1))
+_27, _30, _32, _LOW = map(np.uint64, (27, 30, 32, 2**32 - 1))
 
 # The types of `SampleStream.arguments`.
 STREAM_TYPES = "int64, int64, uint64[::1], uint32[:, ::1], float64[::1], int64"
@@ -27,16 +27,16 @@ STREAM_TYPES = "int64, int64, uint64[::1], uint32[:, ::1], float64[::1], int64"
 
 @register_jitable  # type: ignore[untyped-decorator]
 def _mix(word: Any) -> Any:
+    """Its last round, which changes only the low half, is left out."""
     word = (word ^ (word >> _30)) * _MIX1
-    word = (word ^ (word >> _27)) * _MIX2
-    return word ^ (word >> _31)
+    return (word ^ (word >> _27)) * _MIX2
 
 
 @register_jitable  # type: ignore[untyped-decorator]
 def _below(key: Any, position: int, limit: int) -> Any:
-    """⌊u·limit⌋ for a uniform 64-bit fraction u; the bias is under limit/2⁶⁴."""
-    word, size = _mix(key + np.uint64(position) * _GOLDEN), np.uint64(limit) & _LOW
-    return np.uint32(((word >> _32) * size + (((word & _LOW) * size) >> _32)) >> _32)
+    """⌊u·limit⌋ for a uniform 32-bit fraction u: each chance is right to within 2⁻³²."""
+    fraction = _mix(key + np.uint64(position) * _GOLDEN) >> _32
+    return np.uint32((fraction * (np.uint64(limit) & _LOW)) >> _32)
 
 
 @register_jitable(_nrt=False)  # type: ignore[untyped-decorator]

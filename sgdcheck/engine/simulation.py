@@ -9,7 +9,14 @@ from sgdcheck.arrays import Floats, Ints
 from sgdcheck.curves import Breakdown, Runs
 from sgdcheck.engine.driver import INDEX_PADDING, driver
 from sgdcheck.engine.kernel import kernel_address
-from sgdcheck.engine.layout import TALLIES, Argument, Lanes, Layout, Spec, aligned_zeros
+from sgdcheck.engine.layout import (
+    TALLIES,
+    Argument,
+    Lanes,
+    Layout,
+    Spec,
+    aligned_zeros,
+)
 from sgdcheck.engine.measuring import Snapshots, measure, optimal_losses, snapshot_steps
 from sgdcheck.engine.monitor import Monitor
 from sgdcheck.engine.sampling import SampleStream
@@ -24,8 +31,8 @@ from sgdcheck.problems.problem import Problem
 _FIRST_CACHE_BYTES = 24_000
 _SECOND_CACHE_BYTES = 700_000
 _INDICES_AT_ONCE = 128
-_MAX_INTERLEAVED = 8
 _UNROLLED_CHUNKS = 4
+_MAX_INTERLEAVED = 8
 # Where one layout overtakes another.
 _FEW_DIMENSIONS = 15
 _MANY_DIMENSIONS = 160
@@ -86,20 +93,7 @@ class _Simulation:
         self.chunks = layout.chunks(problem.dim)
         self.groups = -(-self.count // layout.group)
         self.largest_batch = experiment.optimizer.batches.largest
-        unrolled = layout.lanes is Lanes.REPLICATES or self.chunks <= _UNROLLED_CHUNKS
-        self.spec = Spec(
-            code.method,
-            problem.loss,
-            layout,
-            tuple(self._coefficients(np.zeros(1))),
-            problem.domain.kind,
-            chunks=self.chunks if unrolled else None,
-            index_stride=max(_INDICES_AT_ONCE, 1 << (self.largest_batch - 1).bit_length())
-            + INDEX_PADDING,
-            one_sample=self.largest_batch == 1 and layout.lanes is not Lanes.SAMPLES,
-            prefetch=self.rows.nbytes > _SECOND_CACHE_BYTES,
-            regret=experiment.metric == "average_regret",
-        )
+        self.spec = self._spec()
         # The last group is filled up with further replicates, which are then ignored.
         filled = range(replicates.start, replicates.start + self.groups * layout.group)
         self.stream = SampleStream(experiment, filled)
@@ -108,6 +102,27 @@ class _Simulation:
         self.tallies = aligned_zeros(self.groups, len(TALLIES), LANES)
         self.row_buffer = np.zeros(0)
         self._begin(code.begin(problem, horizon))
+
+    def _spec(self) -> Spec:
+        lanes, batches = self.layout.lanes, self.experiment.optimizer.batches
+        unrolled = lanes is Lanes.REPLICATES or self.chunks <= _UNROLLED_CHUNKS
+        across = lanes is Lanes.SAMPLES
+        # Eight long rows and the eight fetched ahead would push each other out of the cache.
+        crowded = across and LANES * self.rows[0].nbytes > _FIRST_CACHE_BYTES
+        return Spec(
+            self.code.method,
+            self.problem.loss,
+            self.layout,
+            tuple(self._coefficients(np.zeros(1))),
+            self.problem.domain.kind,
+            chunks=self.chunks if unrolled else None,
+            index_stride=max(_INDICES_AT_ONCE, 1 << (batches.largest - 1).bit_length())
+            + INDEX_PADDING,
+            one_sample=batches.largest == 1,
+            ragged=across and (batches.smallest < batches.largest or batches.largest % LANES > 0),
+            prefetch=self.rows.nbytes > _SECOND_CACHE_BYTES and not crowded,
+            regret=self.experiment.metric == "average_regret",
+        )
 
     def _begin(self, first: Step) -> None:
         self._store(first)

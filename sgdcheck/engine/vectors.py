@@ -30,6 +30,10 @@ class Vector(NDArrayOperatorsMixin):
     def __init__(self, builder: Any, value: Any) -> None:
         self.builder, self.value = builder, value
 
+    @property
+    def lanes(self) -> int:
+        return int(self.value.type.count)
+
     def __array_ufunc__(self, ufunc: Any, method: str, *inputs: Operand, **options: Any) -> Any:
         if ufunc.__name__ not in _UFUNCS or method != "__call__":
             raise TypeError(f"the engine has no {ufunc.__name__}; it has {', '.join(_UFUNCS)}")
@@ -44,7 +48,7 @@ class Vector(NDArrayOperatorsMixin):
         raise TypeError("a rule cannot branch on a vector; use np.where")
 
     def _applied(self, emit: Callable[..., Any], *inputs: Operand) -> "Vector":
-        values = [lift(self.builder, given).value for given in inputs]
+        values = [lift(self.builder, given, self.lanes).value for given in inputs]
         return Vector(self.builder, emit(self.builder, *values))
 
     def shuffled(self, lanes: Sequence[int], other: "Vector | None" = None) -> "Vector":
@@ -55,15 +59,15 @@ class Vector(NDArrayOperatorsMixin):
 
     def shifted_bits(self, by: int) -> "Vector":
         """The bit patterns moved to the left, or to the right if `by` is negative."""
-        words = ir.VectorType(INT64, LANES)
+        words = ir.VectorType(INT64, self.lanes)
         shift = self.builder.shl if by > 0 else self.builder.lshr
-        moved = shift(self.builder.bitcast(self.value, words), words([abs(by)] * LANES))
-        return Vector(self.builder, self.builder.bitcast(moved, VECTOR))
+        moved = shift(self.builder.bitcast(self.value, words), words([abs(by)] * self.lanes))
+        return Vector(self.builder, self.builder.bitcast(moved, self.value.type))
 
     def exponent(self) -> "Vector":
         """⌊log₂ x⌋ of a positive x."""
-        words = self.builder.bitcast(self.shifted_bits(-52).value, ir.VectorType(INT64, LANES))
-        biased: Operand = Vector(self.builder, self.builder.sitofp(words, VECTOR))
+        words = self.builder.bitcast(self.shifted_bits(-52).value, ir.VectorType(INT64, self.lanes))
+        biased: Operand = Vector(self.builder, self.builder.sitofp(words, self.value.type))
         return cast(Vector, biased - 1023)
 
     def any(self) -> Any:
@@ -71,14 +75,14 @@ class Vector(NDArrayOperatorsMixin):
         return self.builder.icmp_unsigned("!=", bits, bits.type(0))
 
 
-def lift(builder: Any, given: Operand) -> Vector:
+def lift(builder: Any, given: Operand, lanes: int = LANES) -> Vector:
     if isinstance(given, Vector):
         return given
-    return Vector(builder, ir.Constant(VECTOR, [float(given)] * LANES))
+    return Vector(builder, ir.VectorType(DOUBLE, lanes)([float(given)] * lanes))
 
 
 def from_scalars(builder: Any, scalars: Sequence[Any]) -> Vector:
-    value = ir.Constant(VECTOR, None)
+    value = VECTOR(None)
     for lane, scalar in enumerate(scalars):
         value = builder.insert_element(value, scalar, INT32(lane))
     return Vector(builder, value)
@@ -91,7 +95,7 @@ def splat(builder: Any, scalar: Any) -> Vector:
 def joined(parts: Sequence[Vector]) -> Vector:
     """Short vectors, side by side."""
     while len(parts) > 1:
-        lanes = range(2 * parts[0].value.type.count)
+        lanes = range(2 * parts[0].lanes)
         parts = [a.shuffled(lanes, b) for a, b in zip(parts[::2], parts[1::2], strict=True)]
     return parts[0]
 
@@ -138,14 +142,8 @@ def declare(builder: Any, name: str, result: Any, *parameters: Any) -> Any:
 
 
 def _intrinsic(name: str) -> Callable[..., Any]:
-    return lambda builder, *values: builder.call(
-        declare(builder, f"llvm.{name}.v{LANES}f64", VECTOR, *[VECTOR] * len(values)), values
-    )
-
-
-def _from_libm(name: str) -> Callable[..., Any]:
-    return lambda builder, value: (
-        call_on_lanes(declare(builder, name, DOUBLE, DOUBLE), Vector(builder, value)).value
+    return lambda builder, value: builder.call(
+        declare(builder, f"llvm.{name}.v{value.type.count}f64", value.type, value.type), [value]
     )
 
 
@@ -158,7 +156,8 @@ def _elementary(function: Callable[[Operand], Operand]) -> Callable[..., Any]:
 
 
 def _sqrt(builder: Any, value: Any) -> Any:
-    if "+avx512f" not in registry.cpu_target.target_context.codegen().magic_tuple()[2]:
+    features = registry.cpu_target.target_context.codegen().magic_tuple()[2]
+    if "+avx512f" not in features or value.type != VECTOR:
         return _intrinsic("sqrt")(builder, value)
     byte = ir.IntType(8)
     function = declare(builder, "llvm.x86.avx512.rsqrt14.pd.512", VECTOR, VECTOR, VECTOR, byte)
@@ -186,5 +185,5 @@ _UFUNCS: dict[str, Callable[..., Any]] = {
     "absolute": _intrinsic("fabs"),
     "sqrt": _sqrt,
     **{name: _elementary(getattr(elementary, name)) for name in ("exp", "expm1", "log1p")},
-    **{name: _from_libm(name) for name in ("log", "tanh")},
+    "log": _intrinsic("log"),
 }

@@ -86,7 +86,7 @@ def _complete(
         cell = chunk.columns[columns[at]][int(row)].as_py()
         shown = f" ('{cell}')" if isinstance(cell, str) and cell.strip() else ""
         fix = "Add 'missing: drop' to leave such rows out"
-        fix += f", or {_dropping(columns[at])}" * (at < len(columns) - 1)
+        fix += f", or {_dropping(columns[at])}" * bool(at < len(columns) - 1)
         raise table.error(chunk.places[row], f"{name} has a missing value{shown}", fix)
     return np.asarray(~np.isnan(block).any(axis=0))
 

@@ -22,6 +22,8 @@ _SAMPLE_CHARACTERS = 2**17
 _MAX_WIDTH = 100_000
 _NUMBER = re.compile(r"[+−-]?((\d[\d.,]*|[.,]\d+)(e[+−-]?\d+)?|inf|infinity)", re.IGNORECASE)
 _WITH_COMMA = re.compile(r"[+−-]?\d*,\d+(e[+−-]?\d+)?", re.IGNORECASE)
+# Not a spreadsheet's #N/A or #DIV/0!.
+_COMMENT = re.compile(r"#(\s|#|$)")
 _THOUSANDS = re.compile(r"[+−-]?[1-9]\d{0,2},\d{3}")
 
 
@@ -38,11 +40,7 @@ def read_delimited(path: Path, header: bool | None) -> Table:
     kept = width
     while kept > 1 and not any(row[kept - 1 :] and row[kept - 1] for row in [names or [], *body]):
         kept -= 1
-    rest = (
-        line
-        for line in itertools.chain(sample[first:], lines)
-        if not line[1].startswith("#") or separator in line[1][:12]
-    )
+    rest = (line for line in itertools.chain(sample[first:], lines) if not _COMMENT.match(line[1]))
     length = np.mean([len(text.encode()) + 1 for _, text in sample])
     return Table(
         path,
@@ -58,7 +56,7 @@ def read_delimited(path: Path, header: bool | None) -> Table:
 def _records(lines: Iterator[Line]) -> Iterator[Line]:
     """A quoted cell may run over several lines."""
     for number, text in lines:
-        while text.count('"') % 2 and re.search(r'(^|[,;\t|])"[^"]*$', text[-10_000:]):
+        while text.count('"') % 2 and re.search(r'(^|[,;\t|])"([^"]|"")*$', text[-10_000:]):
             if (following := next(lines, None)) is None:
                 break
             text += " " + following[1]
@@ -76,7 +74,8 @@ def _split(text: str, separator: str) -> list[str]:
 
 def _separator(path: Path, sample: list[Line]) -> tuple[str, int]:
     # Titles are at the top.
-    later = [text for _, text in sample[len(sample) // 2 :][:50]]
+    texts = [text for _, text in sample if not _COMMENT.match(text)] or [""]
+    later = texts[len(texts) // 2 :][:50]
     for separator in _SEPARATORS:
         width, count = Counter(len(_split(text, separator)) for text in later).most_common(1)[0]
         if width > _MAX_WIDTH:
@@ -95,60 +94,47 @@ def _heading(
     path: Path, sample: list[Line], rows: list[list[str]], width: int, header: bool | None
 ) -> tuple[int, list[str] | None]:
     """The index of the first row of values, and the names if a row gives them."""
-    full = [row for row in rows[len(rows) // 2 :] if len(row) == width]
-    numeric = [at for at in range(width) if 2 * sum(_is_word(row[at]) for row in full) < len(full)]
-    numeric = [at for at in numeric if any(row[at] for row in full)]
-
-    def has_values(row: list[str]) -> bool:
-        return len(row) == width and any(_NUMBER.fullmatch(row[at]) for at in numeric)
-
-    def is_heading(row: list[str]) -> bool:
-        filled = sum(map(bool, row))
-        return len(row) == width and 2 * filled >= len(numeric) and filled > 1
-
-    first = next((at for at, row in enumerate(rows) if has_values(row)), len(rows))
-    # Under a title with numbers in it, such as a date, the header comes later.
-    named = [
-        at for at, row in enumerate(rows[: first + 12]) if is_heading(row) and not has_values(row)
-    ]
-    named = [at for at in named if not any(map(is_heading, rows[first:at]))]
-    named = [at for at in named if any(_is_word(rows[at][column]) for column in numeric)]
-    if header is not False and named:
-        if (
-            len(named) > 1
-            and sum(map(bool, rows[named[-2]])) >= sum(map(bool, rows[named[-1]])) > 2
-        ):
-            raise _error(path, sample[named[-1]], "a second row of names", "Keep only one header")
-        return named[-1] + 1, _names(rows[named[-1]])
-    if first == len(rows):
+    later = [row for row in rows[len(rows) // 2 :] if len(row) == width]
+    numeric = [at for at in range(width) if _mostly_numbers([row[at] for row in later if row[at]])]
+    full = [at for at, row in enumerate(rows) if len(row) == width and _is_filled(row, numeric)]
+    first = next((at for at in full if _mostly_numbers([rows[at][k] for k in numeric])), None)
+    if first is None:
         raise InputError("no row holds numbers", path=path)
-    for line, row in zip(sample[:first], rows, strict=False):
-        values = any(map(_NUMBER.fullmatch, row)) and not line[1].startswith("#")
-        if (values and not _is_word(row[0])) or (
-            len(row) > 1 and line is sample[first - 1] and _like_names(row, width)
-        ):
-            raise _error(
-                path, line, f"{len(row)} cells, where the rows have {width}", "Complete it"
-            )
-    if header or (
-        header is None and _is_numbered_header(path, sample[first], rows[first], numeric)
-    ):
-        return first + 1, _names(rows[first])
-    return first, None
+    above = [at for at in full if at < first and any(_is_word(rows[at][k]) for k in numeric)]
+    top = above[-1] if above else first
+    if len(above) > 1 and min(sum(map(bool, rows[at])) for at in above[-2:]) > 2:
+        raise _error(path, sample[top], "a second row of names", "Keep only one header")
+    if header is None:
+        header = _is_header(path, sample[top], rows[top], numeric)
+    if header:
+        return top + 1, _names(rows[top])
+    # Without a header to mark where the table starts, only plain titles are passed over.
+    for line, row in zip(sample[:top], rows, strict=False):
+        nearly_names = abs(len(row) - width) == 1 and len(row) > 1 and " " not in "".join(row)
+        if not _COMMENT.match(line[1]) and (nearly_names or not _is_word(row[0] or "title")):
+            cause = f"{sum(map(bool, row))} cells, where the rows have {width}"
+            raise _error(path, line, cause, "Complete or remove this line")
+    return top, None
 
 
-def _like_names(row: list[str], width: int) -> bool:
-    return len(row) != width and abs(len(row) - width) <= 1 and not any(" " in cell for cell in row)
+def _mostly_numbers(cells: list[str]) -> bool:
+    numbers = sum(bool(_NUMBER.fullmatch(cell)) for cell in cells)
+    return numbers > sum(map(_is_word, cells))
 
 
-def _is_numbered_header(path: Path, line: Line, row: list[str], numeric: list[int]) -> bool:
+def _is_filled(row: list[str], numeric: list[int]) -> bool:
+    """A spreadsheet pads a title with empty cells."""
+    return not _is_word(row[0]) or 2 * sum(map(bool, row)) > max(len(numeric), 2)
+
+
+def _is_header(path: Path, line: Line, row: list[str], numeric: list[int]) -> bool:
     """pandas names columns 0, 1, 2, …; a row of values with a slip in it looks much the same."""
     numbers = [cell for cell in row if _NUMBER.fullmatch(cell)]
-    counts = len(numbers) > 1 and numbers == [str(count) for count in range(len(numbers))]
+    counting = len(numbers) > 1 and numbers == [str(count) for count in range(len(numbers))]
     words = [row[at] for at in numeric if _is_word(row[at])]
-    if counts and (words or len(numbers) < len(row)):
+    if words and (counting or not numbers):
         return True
-    if words or (counts and len(numbers) > 3):
+    if words or (counting and len(numbers) > 2):
         fix = "Correct the row, or say which it is with 'header: true' or 'header: false'"
         cause = f"this row could be a header or values: it holds '{(words or ['0, 1, 2, …'])[0]}'"
         raise _error(path, line, cause, fix)
@@ -184,7 +170,7 @@ def _chunks(
         )
         try:
             table = arrow_csv.read_csv(
-                io.BytesIO(content), read, arrow_csv.ParseOptions(separator), convert
+                io.BytesIO(content), read, arrow_csv.ParseOptions(delimiter=separator), convert
             )
         except pa.ArrowInvalid:
             table = None

@@ -51,7 +51,9 @@ def replicates_needed(count: int, found: Interval, *edges: float) -> tuple[float
     width = (found.high - found.low) / 2
     room = min(abs(found.estimate - edge) for edge in edges)
     lucky = room + 1.5 * found.standard_error
-    if len(edges) == 2 and edges[0] <= found.estimate <= edges[1] and count >= 1024:
+    fits = edges[0] <= found.estimate <= edges[-1] or room < 2 * found.standard_error
+    if len(edges) == 2 and fits and count >= 1024:
+        # Nothing speaks for a fail, and a pass needs the interval to fit between the edges.
         lucky = min(lucky, (edges[1] - edges[0]) / 2)
     likely, hoped = (count * (width / max(r, 1e-12)) ** 2 for r in (room, lucky))
     return max(likely, 2 * count), max(hoped, count + 1)

@@ -92,16 +92,16 @@ class _Fitting:
         main, tolerance = self._excess(self.window), self.tolerance
         if main.low > tolerance:
             return self._too_flat()
-        if self.two_sided and main.high < -tolerance:
-            return self._too_steep()
         tail = self._tail()
         if tail.low > 2 * tolerance:
             return "fail", self._stall() or f"slows to {self._tail_text(tail)}", 0
-        # Where rare runs end the window, what follows it is unseen, and gets no benefit of doubt.
-        highest = 0.0 if self.rare and not self.two_sided else tolerance
+        if self.two_sided and main.high < -tolerance:
+            return self._too_steep()
+        # Where rare runs end the window, what follows is unseen, so the claim must be beaten.
+        highest = -tolerance if self.rare and not self.two_sided else tolerance
         edges = (-tolerance, highest) if self.two_sided else (highest,)
         if main.high > highest or (self.two_sided and main.low < -tolerance):
-            if main.low > highest:
+            if self.rare:
                 return self._beyond_sight()
             return self._unsettled("too close to tell", main, *edges)
         if self.two_sided and tail.high < -2 * tolerance:
@@ -109,7 +109,7 @@ class _Fitting:
         if tail.high > 2 * tolerance or (self.two_sided and tail.low < -2 * tolerance):
             edges = (-2 * tolerance, 2 * tolerance) if self.two_sided else (2 * tolerance,)
             return self._unsettled("fits, but its tail is too noisy to confirm", tail, *edges)
-        if self.rare and self._continued().estimate > tolerance:
+        if self.rare and (self._continued().estimate > tolerance or self._slows_later()):
             return self._beyond_sight()
         words = "as claimed" if self.two_sided else "at least as fast as claimed"
         return "pass", f"falls {words} {self._span()}", 0
@@ -139,7 +139,7 @@ class _Fitting:
         if not self.evidence.noisy or found.standard_error < (found.high - found.low) / 100:
             return "inconclusive", "oscillates too much to tell; add steps, or use a bound", 0
         likely, lucky = replicates_needed(self.evidence.count, found, *edges)
-        if self.rare and self.evidence.count >= RARE_RUN_REPLICATES:
+        if self.rare:
             return self._beyond_sight()
         return "inconclusive", f"{reason}; {advice(self.evidence, likely)}", lucky
 
@@ -148,6 +148,15 @@ class _Fitting:
         fix = "use 'replicates: exact'" if exact else "give an earlier window"
         reason = f"from T = {self.steps[self.trusted.end]:,} a few runs carry the mean; {fix}"
         return "inconclusive", reason, 0
+
+    def _slows_later(self) -> bool:
+        """Past the window a sample falls faster than the truth, so a slow sample is telling."""
+        above = np.append(self.evidence.above_floor[self.window[-1] :], False)
+        later = self.window[-1] + np.arange(above.argmin())
+        if len(later) < MIN_POINTS:
+            return False
+        ends = later, later[-tail_length(self.x[later], self.linear) :]
+        return any(self._excess(at).estimate > 2 * self.tolerance for at in ends)
 
     def _too_short(self) -> _Outcome:
         if self.rare:
