@@ -96,16 +96,20 @@ class Evidence:
         estimate = float(weights @ np.log(self.mean[at]))
         if not self.noisy:
             return Interval(estimate, estimate, estimate)
-        return interval(estimate, self.influence(at, weights), self.looks)
+        # The logarithm of a mean that few runs carry is skewed, whatever the sample shows.
+        variation = float((self._spread[0][at] / self.mean[at]).max())
+        return interval(estimate, self.influence(at, weights), self.looks, lean=variation / 2)
 
 
-def interval(estimate: float, influence: Floats, looks: int, tests: int = 1) -> Interval:
+def interval(
+    estimate: float, influence: Floats, looks: int, tests: int = 1, lean: float = 0.0
+) -> Interval:
     count = len(influence)
     if count < MIN_REPLICATES:
         return Interval(estimate, -math.inf, math.inf, math.inf)
     deviation, skew = _deviation_and_skew(influence[:, np.newaxis])
     level = ERROR_RATE / (2 * looks * tests)
-    margin = float(_margin(deviation, np.abs(skew) / 3, count, level)[0])
+    margin = float(_margin(deviation, np.maximum(np.abs(skew) / 3, lean), count, level)[0])
     return Interval(estimate, estimate - margin, estimate + margin, deviation[0] / count**0.5)
 
 
