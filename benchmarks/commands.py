@@ -14,7 +14,7 @@ from pathlib import Path
 import numpy as np
 
 import sgdcheck
-from benchmarks.common import print_heading, print_row, timed
+from benchmarks.common import peak_bytes, print_heading, print_row, timed
 from sgdcheck.study import workers
 
 SMALL = {
@@ -46,7 +46,6 @@ def run(A, b, indices):
 mean = np.asarray(run(A, b, random.integers(1000, size=(15625, 64))))
 print((((mean - best) @ A.T) ** 2).mean() / 2)
 """
-PEAK = "import resource, sgdcheck, sys; sgdcheck.run(sys.argv[1]); print(resource.getrusage(0)[2])"
 
 
 def python(folder, *arguments, cache="cache"):
@@ -102,7 +101,7 @@ def memory(folder):
     def peak(steps):
         problem = {"kind": "least_squares", "dim": 1}
         config = configured(folder, steps=steps, replicates=8, problem=problem)
-        return int(python(folder, "-c", PEAK, config).stdout) / 1024
+        return peak_bytes(folder / config) / 2**20
 
     # The first run compiles, which takes memory of its own.
     peak(1000)

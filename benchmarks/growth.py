@@ -1,8 +1,6 @@
 """Every other path at a usual and a tenfold size: `python -m benchmarks.growth`."""
 
 import json
-import subprocess
-import sys
 import tempfile
 from functools import partial
 from pathlib import Path
@@ -11,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 import sgdcheck
-from benchmarks.common import print_heading, print_row, run_planned, timed
+from benchmarks.common import peak_bytes, print_heading, print_row, run_planned, timed
 from benchmarks.foreign import heavy_ball
 from sgdcheck.auditing.battery import battery
 from sgdcheck.auditing.subject import Subject
@@ -22,7 +20,6 @@ from sgdcheck.verdicts import judging
 
 SGD = {"optimizer": {"kind": "sgd", "lr": "0.01/sqrt(t+1)"}, "steps": 1000}
 BALL = {"domain": {"kind": "ball", "radius": 0.5}}
-PEAK = "import resource, sgdcheck, sys; sgdcheck.run(sys.argv[1]); print(resource.getrusage(0)[2])"
 RANDOM = np.random.default_rng(0)
 
 
@@ -93,20 +90,17 @@ PATHS = [
 ]
 
 
-def peak_bytes(config):
-    done = subprocess.run([sys.executable, "-c", PEAK, config], check=True, capture_output=True)
-    return 1024 * int(done.stdout)
-
-
 def main(folder):
     print_heading("path", "usual size", "seconds", "tenfold", "ratio")
     for name, unit, size, prepare in PATHS:
         usual = timed(prepare(folder, size), 2)[0]
-        tenfold = timed(prepare(folder, 10 * size), 1)[0]
+        tenfold = timed(prepare(folder, 10 * size), 3 if usual < 0.5 else 1)[0]
         print_row(
             name, f"{size:,} {unit}", f"{usual:.2g}", f"{tenfold:.2g}", f"{tenfold / usual:.1f}"
         )
     table(folder, 500)
+    # The first run may compile.
+    peak_bytes(folder / "500000.yaml")
     extra = peak_bytes(folder / "500000.yaml") - peak_bytes(folder / "500.yaml")
     print(f"\na table of 500,000 × 50 adds {extra / (8 * 500_000 * 50):.1f} times its float64 size")
 

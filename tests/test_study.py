@@ -83,7 +83,9 @@ def test_threads_and_resuming_change_nothing(config, tmp_path):
 
 
 def test_processes_change_nothing(config):
-    config.write_text(config.read_text().replace("steps: 200\n", "steps: 120000\n"))
+    config.write_text(
+        config.read_text().replace("steps: 200\n", "steps: 50000\n    replicates: 1024\n")
+    )
     assert sgdcheck.run(config, jobs=2).summary == sgdcheck.run(config, jobs=1).summary
 
 

@@ -9,6 +9,7 @@ from ruamel.yaml import YAML
 
 from sgdcheck.auditing.subject import Subject
 from sgdcheck.errors import InputError
+from sgdcheck.experiment.experiment import Experiment
 from sgdcheck.experiment.optimizer import Optimizer
 from sgdcheck.experiment.planning import plan_mapping
 from sgdcheck.experiment.schedule import probe_steps
@@ -20,6 +21,7 @@ _STEP_SIZES = [0.0001, 0.001, 0.01, 0.1, 1]
 _BASELINE_STEP_SIZES = [0.0001, 0.0003, 0.001, 0.003, 0.01, 0.03, 0.1, 0.3, 1, 1.9]
 # Under this share of the starting gap, a run has made progress.
 _PROGRESS = 0.9
+_GRADIENTS = 2000
 
 _ROWS = {"samples": 200, "dim": 10}
 _EASY = {"kind": "least_squares", **_ROWS, "condition": 3}
@@ -36,21 +38,33 @@ _BOX = {"kind": "box", "low": -0.1, "high": 0.2}
 
 
 def battery(subject: Subject) -> dict[str, Any]:
-    code = {
-        subject.framework: subject.target,
-        **({"options": dict(subject.options)} if subject.options else {}),
-    }
+    code: dict[str, Any] = {subject.framework: subject.target, "options": dict(subject.options)}
     # A finished optax transformation has its step size inside.
     finished = hasattr(subject.target, "update")
-    experiments = list(_progress_experiments(code, finished))
-    if subject.implements:
-        experiments += _reference_experiments(code | {"implements": subject.implements}, finished)
+    claim = {"implements": subject.implements} if subject.implements else {}
+    optimizer = code | claim | ({} if finished else {"lr": 0.01})
+    (probe,) = plan_mapping({"problem": _HARD, "optimizer": optimizer, "start": 1, "steps": 1000})
+    experiments = list(_progress_experiments(code, finished, _effort(probe)))
+    if claim:
+        experiments += _reference_experiments(code | claim, finished, probe.optimizer)
     return {"iterate": "last", "experiments": experiments}
 
 
-def _progress_experiments(code: dict[str, Any], finished: bool) -> Iterator[dict[str, Any]]:
+def _effort(probe: Experiment) -> dict[str, int]:
+    """Code that is slow to drive gets fewer replicates, and the same number of gradients."""
+    if probe.optimizer.foreign.framework == "optax":
+        return {"steps": _GRADIENTS, "replicates": 8}
+    from sgdcheck.foreign.simulation import gradients_in_a_step, stacks
+
+    steps = max(_GRADIENTS // gradients_in_a_step(probe), 50)
+    return {"steps": steps, "replicates": 8 if stacks(probe) else 3}
+
+
+def _progress_experiments(
+    code: dict[str, Any], finished: bool, effort: dict[str, int]
+) -> Iterator[dict[str, Any]]:
     for name, (problem, batch) in _PROBLEMS.items():
-        common = {"problem": problem, "start": 1, "steps": 2000, "replicates": 8}
+        common = {"problem": problem, "start": 1, **effort}
         checks = {"checks": [{"progress": _PROGRESS}]}
         sweep = {} if finished else {"sweep": {"optimizer.lr": _STEP_SIZES}}
         yield {"name": name, **common, "optimizer": code | {"batch": batch}, **sweep, **checks}
@@ -59,8 +73,9 @@ def _progress_experiments(code: dict[str, Any], finished: bool) -> Iterator[dict
         yield {"name": BASELINE + name, **common, **baseline, **sweep}
 
 
-def _reference_experiments(code: dict[str, Any], finished: bool) -> Iterator[dict[str, Any]]:
-    claimed = _claimed(code)
+def _reference_experiments(
+    code: dict[str, Any], finished: bool, claimed: Optimizer
+) -> Iterator[dict[str, Any]]:
     method = claimed.builtin and claimed.builtin.method
     # Small enough for every method to be stable, so that a divergence is the code's own.
     beta = claimed.builtin.schedules.get("beta") if claimed.builtin else None
@@ -91,11 +106,6 @@ def _reference_experiments(code: dict[str, Any], finished: bool) -> Iterator[dic
         theorems = applicable(plan_mapping({"iterate": "last", **entry})[0])
         entry["checks"] += [{"theorem": theorem} for theorem in theorems]
         yield entry if theorems else entry | once
-
-
-def _claimed(code: dict[str, Any]) -> Optimizer:
-    lr = {} if hasattr(next(iter(code.values())), "update") else {"lr": 0.01}
-    return plan_mapping({"problem": _EASY, "optimizer": code | lr, "steps": 1000})[0].optimizer
 
 
 def write_battery(subject: Subject, path: Path) -> None:

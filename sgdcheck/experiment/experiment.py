@@ -14,6 +14,7 @@ from sgdcheck.results import Metric, Mode, SweepPoint
 if TYPE_CHECKING:
     from sgdcheck.config.experiment import ExperimentSettings
 
+FIRST_ROUND = 64
 MAX_EXACT_VALUES = 30_000_000
 
 
@@ -47,6 +48,19 @@ class Experiment:
         # The user's own code may draw random numbers of its own.
         fixed = self.optimizer.is_builtin and self.optimizer.batches.sampling == "full"
         return "deterministic" if fixed else "sampled"
+
+    @property
+    def replicate_totals(self) -> list[int]:
+        """The counts at which the verdicts may be looked at."""
+        if self.mode != "sampled":
+            return [1]
+        given, most = self.settings.replicates, self.settings.max_replicates
+        doublings = ((most - 1) // FIRST_ROUND).bit_length()
+        rounds = [min(FIRST_ROUND << doubling, most) for doubling in range(doublings + 1)]
+        totals = [given] if isinstance(given, int) else rounds
+        # Two equal runs show that the user's code adds no randomness of its own.
+        probed = self.optimizer.batches.sampling == "full"
+        return [2, *(total for total in totals if total > 2)] if probed else totals
 
     @property
     def horizons(self) -> list[tuple[int, Ints]]:

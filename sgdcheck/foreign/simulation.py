@@ -9,7 +9,7 @@ import threading
 import time
 import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager, redirect_stdout
+from contextlib import contextmanager, redirect_stdout, suppress
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -159,6 +159,15 @@ def stacks(experiment: Experiment) -> bool:
                 _probe(experiment, foreign, np.roll(scales, shift)) for shift in range(3)
             )
         return _STACKS[experiment]
+
+
+def gradients_in_a_step(experiment: Experiment) -> int:
+    """Of the first step. L-BFGS takes twenty."""
+    oracle = Transcribed(experiment, experiment.steps)
+    oracle.advance(None)
+    with running_user_code(), suppress(BrokenError):
+        _stepper(experiment.optimizer.foreign, experiment.problem.start, oracle).next()
+    return max(sum(question == "grad" for question, _, _ in oracle.transcript), 1)
 
 
 def _probe(experiment: Experiment, foreign: Foreign, scales: Floats) -> bool:

@@ -52,13 +52,14 @@ class Trial:
         self.judgements[max(self.experiments)] += joint
         units = []
         for index, experiment in self.experiments.items():
-            totals = [total for total in _totals(experiment) if total > self.counts[index]]
+            totals = [total for total in experiment.replicate_totals if total > self.counts[index]]
             wanted = [each.wanted for each in (*self.judgements[index], *joint) if each.wanted]
             curve = self.evidence[index].curve
-            # Foreign code on the full gradient may yet turn out to be random.
-            undecided = curve.mode == "sampled" and self.counts[index] == 2 and len(totals) > 0
-            hopeful = totals and wanted and min(wanted) <= totals[-1] and curve.mode == "sampled"
-            if (hopeful or undecided) and not curve.breakdown:
+            # Two replicates were only the probe for randomness.
+            hopeful = totals and (
+                self.counts[index] == 2 or min(wanted, default=np.inf) <= totals[-1]
+            )
+            if hopeful and curve.mode == "sampled" and not curve.breakdown:
                 units += self._extend(index, totals[0])
         return units
 
@@ -66,7 +67,7 @@ class Trial:
         experiment = self.experiments[index]
         if experiment.mode == "exact":
             return [Unit(index, "expectation")]
-        units = self._extend(index, _totals(experiment)[0])
+        units = self._extend(index, experiment.replicate_totals[0])
         if any(claim.needs_expectation for claim in experiment.claims):
             units.append(Unit(index, "expectation"))
         if any(claim.needs_reference for claim in experiment.claims):
@@ -95,7 +96,7 @@ class Trial:
             breakdown=runs.breakdown,
             exact_available=experiment.optimizer.is_builtin and not experiment.why_not_exact,
         )
-        return judging.evidence_of(curve, looks=len(_totals(experiment)))
+        return judging.evidence_of(curve, looks=len(experiment.replicate_totals))
 
     def _judge(self, index: int) -> list[Judgement]:
         claims = self.experiments[index].claims
@@ -157,19 +158,3 @@ class Trial:
             data=experiment.problem.data,
             sweep=experiment.sweep,
         )
-
-
-def _totals(experiment: Experiment) -> list[int]:
-    """The replicate counts at which the verdicts may be looked at."""
-    if experiment.mode != "sampled":
-        return [1]
-    given = experiment.settings.replicates
-    totals = (
-        [given] if isinstance(given, int) else judging.rounds(experiment.settings.max_replicates)
-    )
-    # Two equal runs show that the user's code adds no randomness of its own.
-    return (
-        [2, *totals]
-        if experiment.optimizer.batches.sampling == "full" and totals[0] != 2
-        else totals
-    )

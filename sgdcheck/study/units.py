@@ -73,9 +73,17 @@ def _unit_size(experiment: Experiment, count: int) -> int:
         return max(8, _power_of_two(min(max(by_time, least), most, halves)))
     if code.framework != "optax" and not _stacks(experiment):
         return _power_of_two(min(1e5 / steps, count / 2))
-    # A step of a stack costs about the same up to a hundred rows or so.
+    # A step of a stack costs about the same up to a few hundred rows.
     return max(
-        8, _power_of_two(min(max(count / 2, 128), most, 1024, 2**22 / (batch * problem.dim)))
+        8,
+        _power_of_two(
+            min(
+                max(count / 2, 128 if code.framework == "optax" else 256),
+                most,
+                1024,
+                2**22 / (batch * problem.dim),
+            )
+        ),
     )
 
 

@@ -15,7 +15,7 @@ from sgdcheck.study.shipping import Parcel, pack, perform_shipped
 from sgdcheck.study.units import Unit, perform, steps_of
 
 # Starting processes takes seconds, which this many steps of Python code pay for.
-_STEPS_WORTH_PROCESSES = {"python": 2e5, "torch": 1.5e5}
+_STEPS_WORTH_PROCESSES = {"python": 4e5, "torch": 2.5e5}
 
 
 class Workers(Protocol):
@@ -57,11 +57,14 @@ class LocalWorkers:
         self.threads = ThreadPoolExecutor(self.capacity)
         self.processes: Any = None
         self.parcels: dict[Experiment, Parcel | None] = {}
-        self.python_load = sum(map(_python_load, experiments))
+        self.foreseen = sum(_python_load(each, each.replicate_totals[0]) for each in experiments)
+        self.submitted = 0.0
 
     def submit(self, experiment: Experiment, unit: Unit, done: Callable[[Any], None]) -> None:
-        self.python_load += _python_load(experiment) * (unit.first > 0)
-        worthwhile = self.capacity > 1 and self.python_load > 1 and _python_load(experiment)
+        self.submitted += (load := _python_load(experiment, unit.end - unit.first))
+        # A single unit gains nothing from a process.
+        others = max(self.foreseen, self.submitted) - load
+        worthwhile = self.capacity > 1 and load and others > 1
         if not (worthwhile and (parcel := self._parcel(experiment))):
             self.threads.submit(perform, experiment, unit, self.monitor).add_done_callback(done)
             return
@@ -97,18 +100,15 @@ class LocalWorkers:
         self.threads.shutdown(wait=False, cancel_futures=True)
 
 
-def _python_load(experiment: Experiment) -> float:
-    """The first round's work, in units of what pays for processes."""
+def _python_load(experiment: Experiment, count: int) -> float:
+    """The work of so many replicates, in units of what pays for starting processes."""
     code = experiment.optimizer.code
     if isinstance(code, Builtin) or code.framework == "optax":
         return 0.0
     from sgdcheck.foreign.simulation import stacks
 
-    given = experiment.settings.replicates
-    count = given if isinstance(given, int) else 64
-    if experiment.optimizer.batches.sampling == "full":
-        count = 2
-    runs = 2 * -(-count // 128) if stacks(experiment) else count
+    # A stack and its shadow cost about as much as this many single runs.
+    runs = min(count, 3 + count / 128) if stacks(experiment) else count
     return runs * experiment.steps / _STEPS_WORTH_PROCESSES[code.framework]
 
 

@@ -12,15 +12,8 @@ from sgdcheck.verdicts.judgement import Judgement, judged, numbers
 from sgdcheck.verdicts.rates import judge_rate, measured_slope
 from sgdcheck.wording import number_text
 
-FIRST_ROUND = 64
 # Growth by this factor is a divergence that has only had no time to overflow.
 _BLOW_UP = 1e8
-
-
-def rounds(max_replicates: int) -> list[int]:
-    """The totals at which `replicates: auto` looks at its verdicts."""
-    doublings = max((max_replicates - 1) // FIRST_ROUND, 0).bit_length()
-    return [min(FIRST_ROUND << doubling, max_replicates) for doubling in range(doublings + 1)]
 
 
 def evidence_of(curve: Curve, looks: int = 1) -> Evidence:
