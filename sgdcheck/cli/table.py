@@ -25,6 +25,7 @@ def print_verdicts(summary: Summary) -> None:
 
 
 def print_scorecard(summary: Summary) -> None:
+    from sgdcheck.auditing.battery import BASELINE
     from sgdcheck.auditing.scorecard import HEADINGS, scorecard
 
     card, out = scorecard(summary), console()
@@ -37,7 +38,14 @@ def print_scorecard(summary: Summary) -> None:
     if card.further:
         out.print(end="\n" * bool(card.notes))
         _print_experiments(out, card.further)
-    _print_tally(summary, [each for each in summary.experiments if each.checks])
+    _print_tally(
+        summary,
+        [
+            each
+            for each in summary.experiments
+            if each.checks and not each.name.startswith(BASELINE)
+        ],
+    )
 
 
 def _print_experiments(out: Console, experiments: Sequence[ExperimentResult]) -> None:

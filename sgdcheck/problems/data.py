@@ -1,5 +1,6 @@
 """The rows of a problem, from the user's file."""
 
+import unicodedata
 from pathlib import Path
 
 import numpy as np
@@ -28,7 +29,9 @@ def read_rows(
     for chunk in table.chunks:
         block = np.empty((len(features) + 1, len(chunk.places)))
         for row, column in enumerate(features):
-            block[row] = table.numbers(chunk, column, f"Correct it, or add {_dropping(column)}")
+            block[row] = table.numbers(
+                chunk, column, f"Correct it, name it as 'target', or add {_dropping(column)}"
+            )
         fix = "Correct it, or name the right column with 'target'; labels need 'kind: logistic'"
         block[-1] = labels.codes(chunk) if labels else table.numbers(chunk, target, fix)
         complete = _complete(table, chunk, block, [*features, target], settings.missing == "drop")
@@ -128,7 +131,7 @@ class _Labels:
         try:
             return float(text.replace("−", "-").replace(",", "."))
         except ValueError:
-            return text.casefold()
+            return unicodedata.normalize("NFKC", text).casefold()
 
     def signs(self) -> dict[str, float]:
         """In the order of their codes. The smaller label, or the first in the alphabet, is −1."""

@@ -39,7 +39,7 @@ def overview_figure(results: Results) -> Figure:
     listed = len(claims) <= _MAX_LISTED
     height = 1.2 + 0.22 * len(claims) if listed else 4.5
     figure = Figure((9, height))
-    left = 0.45 if listed else 0.08
+    left = 0.47 if listed else 0.08
     axes = figure.add_axes((left, 0.5 / height, 0.97 - left, 1 - 0.85 / height))
     fits = [(c.fit.estimate, c.fit.low, c.fit.high) for _, c in claims if c.fit]
     # Linear convergence has a log-log slope so steep that it would squeeze all others.
@@ -48,7 +48,11 @@ def overview_figure(results: Results) -> Figure:
     y = -np.arange(len(claims), dtype=np.float64) if listed else claimed
     if listed:
         marks = axes.plot(claimed, y, "|", color="black", markersize=11, markeredgewidth=1.5)
-        names = [f"{label(r.name, 38)}: {label(claim_text(c), 24)}" for r, c in claims]
+        names = [f"{label(r.name, 34)}: {label(claim_text(c), 24)}" for r, c in claims]
+        names = [
+            n + " (must fail)" * (c.expected == "fail")
+            for n, (_, c) in zip(names, claims, strict=True)
+        ]
         axes.set_yticks(y, names, fontsize=8)
         axes.set_ylim(y[-1] - 0.6, 0.6)
     else:

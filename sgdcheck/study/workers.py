@@ -2,6 +2,7 @@
 
 import os
 import threading
+import warnings
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from functools import cache
@@ -71,6 +72,8 @@ class LocalWorkers:
         if self.processes is None:
             from joblib.externals.loky import ProcessPoolExecutor
 
+            # loky replaces a worker that has grown, as one does by importing torch, and says so.
+            warnings.filterwarnings("ignore", "A worker stopped")
             single = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"), "1")
             self.processes = ProcessPoolExecutor(self.capacity, env=single, initializer=_deafen)
 

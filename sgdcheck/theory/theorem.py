@@ -14,9 +14,9 @@ from sgdcheck.theory.setting import Setting
 CATALOGUE: dict[str, "Theorem"] = {}
 
 _SUBJECTS: dict[Metric, tuple[str, str]] = {
-    "gap": ("E f(x) − f*", r"\mathbb{E}\,f(x) - f^*"),
-    "squared_distance": ("E‖x − x*‖²", r"\mathbb{E}\,\Vert x - x^*\Vert^2"),
-    "average_regret": ("E R(T)/T", r"\mathbb{E}\,R(T)/T"),
+    "gap": ("E f(x) − f*", r"\mathrm{E}\,f(x) - f^*"),
+    "squared_distance": ("E‖x − x*‖²", r"\mathrm{E}\,\Vert x - x^*\Vert^2"),
+    "average_regret": ("E R(T)/T", r"\mathrm{E}\,R(T)/T"),
 }
 
 
