@@ -90,7 +90,7 @@ def true_fit(case, steps, exact, window):
 
 @cache
 def prepared(name):
-    """The exact curve, and for each claim its role, its experiment and its verdict on that curve."""
+    """The exact curve, and each claim's role, experiment and verdict on that curve."""
     case = CASES[name]
     truth = planned(case, replicates="exact")
     exact = perform(truth, Unit(0, "expectation"), Monitor()).values[0]

@@ -1,4 +1,4 @@
-"""The user's own optimizer beside the loop that they would write: `python -m benchmarks.foreign`."""
+"""The user's own optimizer beside a loop of their own: `python -m benchmarks.foreign`."""
 
 import jax
 import jax.numpy as jnp

@@ -164,7 +164,8 @@ def test_an_exception_shows_only_the_users_frames(tmp_path):
     (tmp_path / "helper.py").write_text("def scale(t):\n    return [1, 1][t]\n")
     (tmp_path / "mine.py").write_text(
         "from helper import scale\nprint('loaded')\n"
-        "def own(x, oracle):\n    for t in range(9):\n        print(t)\n        yield x * scale(t)\n"
+        "def own(x, oracle):\n    for t in range(9):\n"
+        "        print(t)\n        yield x * scale(t)\n"
     )
     text = "steps: 9\nproblem: {kind: logistic}\noptimizer: {python: 'mine.py:own'}"
     done = cli("run", write_config(tmp_path, text), "--json", "--out", tmp_path)
