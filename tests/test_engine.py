@@ -105,9 +105,10 @@ def test_iterates_across_several_stretches(iterate):
     np.testing.assert_allclose(simulated(experiment, 2).values[1], wanted, rtol=1e-7, atol=1e-15)
 
 
+@pytest.mark.parametrize("dim", [9, 20, 170])
 @pytest.mark.parametrize(("kind", "batch"), [("least_squares", 1), ("logistic", 11)])
-def test_regret(kind, batch):
-    experiment = plan_one(**settings(kind, 9, 0.1, "ball", batch=batch), metric="average_regret")
+def test_regret(kind, batch, dim):
+    experiment = plan_one(**settings(kind, dim, 0.1, "ball", batch=batch), metric="average_regret")
     _, regrets, _ = plain_sgd(experiment, 2, lr)
     wanted = regrets[experiment.checkpoints - 1] / experiment.checkpoints
     np.testing.assert_allclose(simulated(experiment, 3).values[2], wanted, rtol=1e-9)
@@ -132,7 +133,9 @@ def numpy_gaps(experiment, replicate):
 
 
 @pytest.mark.parametrize("kind", METHODS)
-@pytest.mark.parametrize(("dim", "batch", "domain"), [(2, 1, "box"), (11, 7, "ball")])
+@pytest.mark.parametrize(
+    ("dim", "batch", "domain"), [(5, 1, "box"), (20, 1, "ball"), (37, 7, "ball"), (170, 2, "box")]
+)
 def test_every_rule_compiles_to_what_it_does_in_numpy(kind, dim, batch, domain):
     given = settings("least_squares", dim, 0.05, domain, 200, weight_decay=0.01)
     given["optimizer"] |= {"kind": kind} | ({} if METHODS[kind].batch else {"batch": batch})

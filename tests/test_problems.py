@@ -1,5 +1,7 @@
 """Optima against SciPy, and constants against points of the domain."""
 
+import decimal
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -7,6 +9,8 @@ from hypothesis import strategies as st
 from scipy import optimize
 from support import plan_one, refusal
 
+from sgdcheck.engine.gaps import compiled_summation
+from sgdcheck.engine.monitor import Monitor
 from sgdcheck.problems.instances import INSTANCES
 from sgdcheck.problems.losses import LOSSES
 
@@ -109,6 +113,23 @@ def test_the_gap_has_no_cancellation():
     for kind, curvature in (("least_squares", 1), ("logistic", 0.25)):
         problem = plan_one(problem={"kind": kind, "rows": [[1, 1], [1, -1]]}, **SGD).problem
         assert problem.gap(np.array([[1e-9]]))[0] == pytest.approx(curvature * 1e-18 / 2, rel=1e-6)
+
+
+@given(st.floats(-1e4, 1e4), st.floats(-12, 4), st.sampled_from([1, -1]))
+def test_logistic_differences_are_accurate_everywhere(margin, exponent, sign):
+    """In NumPy and compiled, against arithmetic of many digits."""
+    loss, change = LOSSES["logistic"](), sign * 10**exponent
+    with decimal.localcontext(prec=400):
+        after, before = (
+            (1 + (-decimal.Decimal(margin) - decimal.Decimal(by)).exp()).ln() for by in (change, 0)
+        )
+    anchors = np.array(loss.anchors(np.full(32, margin), np.ones(32)))
+    changes = np.full((1, 32), change)
+    for found in (
+        loss.difference(changes, *anchors).sum(),
+        compiled_summation(loss, Monitor())(changes, anchors)[0],
+    ):
+        assert found / 32 == pytest.approx(float(after - before), rel=1e-11, abs=1e-200)
 
 
 def test_synthetic_rows_have_the_spectrum_asked_for():

@@ -7,19 +7,13 @@ import numpy as np
 
 from sgdcheck.arrays import Floats, Ints
 from sgdcheck.curves import Breakdown, Runs
-from sgdcheck.engine.driver import INDEX_PADDING, driver
+from sgdcheck.engine.driver import driver
 from sgdcheck.engine.kernel import kernel_address
-from sgdcheck.engine.layout import (
-    TALLIES,
-    Argument,
-    Lanes,
-    Layout,
-    Spec,
-    aligned_zeros,
-)
+from sgdcheck.engine.layout import TALLIES, Argument, Lanes, Layout, aligned_zeros
 from sgdcheck.engine.measuring import Snapshots, measure, optimal_losses, snapshot_steps
 from sgdcheck.engine.monitor import Monitor
 from sgdcheck.engine.sampling import SampleStream
+from sgdcheck.engine.tuning import interleaved_groups, spec_for
 from sgdcheck.engine.vectors import LANES
 from sgdcheck.experiment.experiment import Experiment
 from sgdcheck.experiment.optimizer import Builtin
@@ -27,16 +21,6 @@ from sgdcheck.methods import Step
 from sgdcheck.problems.domains import Ball, Box
 from sgdcheck.problems.problem import Problem
 
-# Sizes that suit current processors; they change the speed, never the numbers.
-_FIRST_CACHE_BYTES = 24_000
-_SECOND_CACHE_BYTES = 700_000
-_INDICES_AT_ONCE = 128
-_UNROLLED_CHUNKS = 4
-_MAX_INTERLEAVED = 8
-# Where one layout overtakes another.
-_FEW_DIMENSIONS = 15
-_MANY_DIMENSIONS = 160
-_MANY_SAMPLES = 6
 # A stretch is the steps of one call into compiled code. Ctrl-C is heard between stretches.
 _MAX_STRETCH = 2**14
 _STRETCH_VALUES = 4e8
@@ -54,19 +38,6 @@ def simulate(
     with np.errstate(all="ignore"):
         snapshots, breakdown = simulation.run(snapshot_steps(experiment, checkpoints), monitor)
     return measure(experiment, horizon, checkpoints, snapshots, breakdown, monitor)
-
-
-def _layout(experiment: Experiment, code: Builtin) -> Layout:
-    dim, batches = experiment.problem.dim, experiment.optimizer.batches
-    if code.method.row_buffer:
-        return Layout(Lanes.BLOCKS)
-    if batches.largest > 1 and batches.sampling == "full":
-        return Layout(Lanes.SAMPLES)
-    if dim <= _FEW_DIMENSIONS:
-        return Layout(Lanes.REPLICATES)
-    if batches.largest >= _MANY_SAMPLES:
-        return Layout(Lanes.SAMPLES)
-    return Layout(Lanes.COORDINATES if dim >= _MANY_DIMENSIONS else Lanes.BLOCKS)
 
 
 def _padded_rows(problem: Problem, layout: Layout) -> Floats:
@@ -88,12 +59,11 @@ class _Simulation:
         self.experiment, self.code, self.horizon = experiment, code, horizon
         self.problem = problem = experiment.problem
         self.count = len(replicates)
-        self.layout = layout = _layout(experiment, code)
+        self.spec = spec_for(experiment, code.method, tuple(self._coefficients(np.zeros(1))))
+        self.layout = layout = self.spec.layout
         self.rows = _padded_rows(problem, layout)
         self.chunks = layout.chunks(problem.dim)
         self.groups = -(-self.count // layout.group)
-        self.largest_batch = experiment.optimizer.batches.largest
-        self.spec = self._spec()
         # The last group is filled up with further replicates, which are then ignored.
         filled = range(replicates.start, replicates.start + self.groups * layout.group)
         self.stream = SampleStream(experiment, filled)
@@ -102,27 +72,6 @@ class _Simulation:
         self.tallies = aligned_zeros(self.groups, len(TALLIES), LANES)
         self.row_buffer = np.zeros(0)
         self._begin(code.begin(problem, horizon))
-
-    def _spec(self) -> Spec:
-        lanes, batches = self.layout.lanes, self.experiment.optimizer.batches
-        unrolled = lanes is Lanes.REPLICATES or self.chunks <= _UNROLLED_CHUNKS
-        across = lanes is Lanes.SAMPLES
-        # Eight long rows and the eight fetched ahead would push each other out of the cache.
-        crowded = across and LANES * self.rows[0].nbytes > _FIRST_CACHE_BYTES
-        return Spec(
-            self.code.method,
-            self.problem.loss,
-            self.layout,
-            tuple(self._coefficients(np.zeros(1))),
-            self.problem.domain.kind,
-            chunks=self.chunks if unrolled else None,
-            index_stride=max(_INDICES_AT_ONCE, 1 << (batches.largest - 1).bit_length())
-            + INDEX_PADDING,
-            one_sample=batches.largest == 1,
-            ragged=across and (batches.smallest < batches.largest or batches.largest % LANES > 0),
-            prefetch=self.rows.nbytes > _SECOND_CACHE_BYTES and not crowded,
-            regret=self.experiment.metric == "average_regret",
-        )
 
     def _begin(self, first: Step) -> None:
         self._store(first)
@@ -149,11 +98,13 @@ class _Simulation:
     def run(self, marks: Ints, monitor: Monitor) -> tuple[Snapshots, Breakdown | None]:
         spec, layout = self.spec, self.layout
         drive, kernel = driver(monitor), kernel_address(spec, monitor)
-        values_per_step = self.groups * layout.group * self.rows.shape[1] * (self.largest_batch + 4)
+        batches = self.experiment.optimizer.batches
+        values_per_step = self.groups * layout.group * self.rows.shape[1] * (batches.largest + 4)
         stretch = int(min(max(_STRETCH_VALUES // values_per_step, 1), _MAX_STRETCH, self.horizon))
         table = np.zeros((len(spec.coefficients), stretch + LANES))
         sizes = np.zeros(stretch, dtype=np.int64)
-        indices = self._index_buffer()
+        block = min(interleaved_groups(spec, self.problem.dim), self.groups)
+        indices = np.zeros((block * layout.group, spec.index_stride), dtype=np.uint32)
         arguments, _alive = self._arguments(table, sizes, indices)
 
         measured = 1 + spec.averaged
@@ -172,7 +123,7 @@ class _Simulation:
             numbers = self._coefficients(t)
             for row, values in enumerate(numbers.values()):
                 table[row, : len(t)] = values
-            sizes[: len(t)] = self.experiment.optimizer.batches.sizes(t, self.horizon)
+            sizes[: len(t)] = batches.sizes(t, self.horizon)
             due = slice(*marks.searchsorted([step, end], "right"))
             drive(
                 *self.stream.arguments,
@@ -204,16 +155,6 @@ class _Simulation:
         points, sums = (self._points(saved[:, :, :, slot]) for slot in (0, -1))
         regrets = self._tally(saved_tallies, "regret")
         return Snapshots(marks, points, sums, weights, regrets), breakdown
-
-    def _index_buffer(self) -> np.ndarray[tuple[int, ...], np.dtype[np.uint32]]:
-        """Several groups take turns at each step, so that one's latency hides another's."""
-        group, length = self.layout.group, self.spec.index_stride
-        row_bytes = self.rows[0].nbytes * (1 + self.spec.prefetch)
-        group_bytes = self.state[0].nbytes + row_bytes * (
-            1 if self.layout.lanes is Lanes.COORDINATES else LANES
-        )
-        block = min(max(_FIRST_CACHE_BYTES // group_bytes, 1), self.groups, _MAX_INTERLEAVED)
-        return np.zeros((block * group, length), dtype=np.uint32)
 
     def _arguments(self, table: Floats, sizes: Ints, indices: np.ndarray) -> tuple[Ints, object]:
         """The kernel's table, and the arrays that must outlive its use."""

@@ -1,0 +1,63 @@
+"""Which kernel suits an experiment. The sizes here fit current processors."""
+
+from sgdcheck.engine.driver import INDEX_PADDING
+from sgdcheck.engine.layout import Lanes, Layout, Spec
+from sgdcheck.engine.vectors import LANES
+from sgdcheck.experiment.experiment import Experiment
+from sgdcheck.methods import Method
+
+_FIRST_CACHE_BYTES = 24_000
+_SECOND_CACHE_BYTES = 700_000
+_INDICES_AT_ONCE = 128
+_UNROLLED_CHUNKS = 4
+_MAX_INTERLEAVED = 8
+# Where one layout overtakes another.
+_FEW_DIMENSIONS = 15
+_MANY_DIMENSIONS = 160
+_MANY_SAMPLES = 6
+
+
+def spec_for(experiment: Experiment, method: Method, coefficients: tuple[str, ...]) -> Spec:
+    problem, batches = experiment.problem, experiment.optimizer.batches
+    layout = Layout(lanes := _lanes(experiment, method))
+    chunks, row_bytes = layout.chunks(problem.dim), 8 * layout.row_length(problem.dim)
+    across = lanes is Lanes.SAMPLES
+    # Eight long rows and the eight fetched ahead would push each other out of the cache.
+    crowded = across and LANES * row_bytes > _FIRST_CACHE_BYTES
+    indices = max(_INDICES_AT_ONCE, 1 << (batches.largest - 1).bit_length())
+    return Spec(
+        method,
+        problem.loss,
+        layout,
+        coefficients,
+        problem.domain.kind,
+        chunks=chunks if lanes is Lanes.REPLICATES or chunks <= _UNROLLED_CHUNKS else None,
+        index_stride=indices + INDEX_PADDING,
+        one_sample=batches.largest == 1,
+        ragged=across and (batches.smallest < batches.largest or batches.largest % LANES > 0),
+        prefetch=problem.samples * row_bytes > _SECOND_CACHE_BYTES and not crowded,
+        regret=experiment.metric == "average_regret",
+    )
+
+
+def interleaved_groups(spec: Spec, dim: int) -> int:
+    """Several groups take turns at each step, so that one's latency hides another's."""
+    layout = spec.layout
+    rows = (1 if layout.lanes is Lanes.COORDINATES else LANES) * (1 + spec.prefetch)
+    group_bytes = 8 * layout.row_length(dim) * (rows + layout.group * len(spec.slots))
+    # A large batch is enough work to overlap, and its indices take room.
+    by_indices = _SECOND_CACHE_BYTES // (16 * layout.group * spec.index_stride)
+    return max(min(_FIRST_CACHE_BYTES // group_bytes, by_indices, _MAX_INTERLEAVED), 1)
+
+
+def _lanes(experiment: Experiment, method: Method) -> Lanes:
+    dim, batches = experiment.problem.dim, experiment.optimizer.batches
+    if method.row_buffer:
+        return Lanes.BLOCKS
+    if batches.largest > 1 and batches.sampling == "full":
+        return Lanes.SAMPLES
+    if dim <= _FEW_DIMENSIONS:
+        return Lanes.REPLICATES
+    if batches.largest >= _MANY_SAMPLES:
+        return Lanes.SAMPLES
+    return Lanes.COORDINATES if dim >= _MANY_DIMENSIONS else Lanes.BLOCKS
