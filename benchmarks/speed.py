@@ -103,6 +103,22 @@ def summarise(ratios):
     print(f"\ngeometric mean {mean:.1f}, worst cell {min(ratios.values()):.1f}")
 
 
+def against_the_machine():
+    """The time of two cells over the least that their arithmetic or their memory traffic takes."""
+    cells = [
+        peers.Cell(100, LOSSES[0], "sgd", 1, False),
+        peers.Cell(1000, LOSSES[0], "sgd", 32, False, 4000),
+    ]
+    small, large = planned(cells)
+    own = [timed(lambda e=e: run_planned([e]))[0] / (64 * e.steps) for e in (small, large)]
+    square, rows = np.ones((2000, 2000)), large.problem.rows
+    per_operation = timed(lambda: square @ square, 5)[0] / (2 * 2000**3)
+    per_row = timed(lambda: rows @ rows[0], 50)[0] / len(rows)
+    # A margin, an update and a running sum take two operations a coordinate each.
+    print(f"\nd = 100, batch 1: {own[0] / (600 * per_operation):.1f} times its arithmetic")
+    print(f"d = 1000, batch 32: {own[1] / (32 * per_row):.1f} times reading its rows once")
+
+
 def main(dims):
     # Logistic loss has a minimiser only with some rows to spare for each column.
     axes = itertools.product(dims or GRID, LOSSES, METHODS, (1, 32), (False, True))
@@ -110,6 +126,7 @@ def main(dims):
     if not dims:
         kinds = [("least_squares", "sgd", 1, False), ("logistic", "adam", 32, True)]
         measure([peers.Cell(dim, *kind, samples) for dim, samples in OFF_GRID for kind in kinds])
+        against_the_machine()
 
 
 if __name__ == "__main__":

@@ -34,10 +34,10 @@ def rate_claims(results: Results) -> list[tuple[ExperimentResult, CheckResult]]:
 
 
 def overview_figure(results: Results) -> Figure:
-    """A row for each claim; where they are too many for that, a scatter plot."""
+    """A row for each claim, with its name unless they are too many."""
     claims = rate_claims(results)
     listed = len(claims) <= _MAX_LISTED
-    height = 1.2 + 0.22 * len(claims) if listed else 4.5
+    height = 1.2 + 0.22 * len(claims) if listed else 5
     figure = Figure((9, height))
     left = 0.47 if listed else 0.08
     axes = figure.add_axes((left, 0.5 / height, 0.97 - left, 1 - 0.85 / height))
@@ -45,25 +45,21 @@ def overview_figure(results: Results) -> Figure:
     # Linear convergence has a log-log slope so steep that it would squeeze all others.
     measured, low, high = np.array(fits, dtype=np.float64).clip(-4, 2).T
     claimed = np.array([check.claimed for _, check in claims], dtype=np.float64).clip(-4, 2)
-    y = -np.arange(len(claims), dtype=np.float64) if listed else claimed
+    y, size = np.arange(1, len(claims) + 1), 5 if listed else 2.5
+    marks = axes.plot(claimed, y, "|", color="black", markersize=2 * size, markeredgewidth=1.5)
+    axes.set_ylim(len(claims) + 0.6, 0.4)
     if listed:
-        marks = axes.plot(claimed, y, "|", color="black", markersize=11, markeredgewidth=1.5)
         names = [f"{label(r.name, 34)}: {label(claim_text(c), 24)}" for r, c in claims]
-        names = [
-            n + " (must fail)" * (c.expected == "fail")
-            for n, (_, c) in zip(names, claims, strict=True)
-        ]
-        axes.set_yticks(y, names, fontsize=8)
-        axes.set_ylim(y[-1] - 0.6, 0.6)
+        controls = [" (must fail)" * (check.expected == "fail") for _, check in claims]
+        axes.set_yticks(y, list(map(str.__add__, names, controls)), fontsize=8)
     else:
-        marks = [axes.axline((0, 0), slope=1, color="black", linewidth=0.8)]
-        axes.set_ylabel("claimed slope")
+        axes.set_ylabel("claims, in the order of the configs")
     entries: list[tuple[Any, str]] = [(marks[0], "claimed")]
     for status, (marker, color, text) in _MARKS.items():
         if (own := np.array([check.status == status for _, check in claims])).any():
             axes.hlines(y[own], low[own], high[own], color=color)
             entries.append(
-                (axes.plot(measured[own], y[own], marker, color=color, markersize=5)[0], text)
+                (axes.plot(measured[own], y[own], marker, color=color, markersize=size)[0], text)
             )
     axes.set_xlabel(
         "measured log-log slope, with its interval" + ", cut at −4" * bool(low.min() <= -4)
@@ -146,6 +142,8 @@ def _draw_final_values(axes: Axes, points: Results) -> None:
     values = [point.sweep.values if point.sweep else {} for point in points]
     key = max(values[0], key=lambda key: len({str(each[key]) for each in values}))
     swept = [each[key] for each in values]
+    if key == "optimizer.lr" and len({point.constants.get("lr0") for point in points}) > 1:
+        swept = [point.constants["lr0"] for point in points]
     numeric = all(isinstance(value, int | float) and value > 0 for value in swept)
     words = list(dict.fromkeys(map(str, swept)))
     x = logs(swept) if numeric else np.array([words.index(str(value)) for value in swept])  # type: ignore[arg-type]
@@ -166,7 +164,7 @@ def _draw_final_values(axes: Axes, points: Results) -> None:
     if numeric:
         log_axis(axes.xaxis, *finite_range(x))
     else:
-        shown = range(0, len(words), len(words) // 6 + 1)
-        axes.set_xticks(shown, [label(words[at], 12) for at in shown], fontsize=8)
+        shown = range(0, len(words), len(words) // 5 + 1)
+        axes.set_xticks(shown, [label(words[at], 10) for at in shown], fontsize=8)
     log_axis(axes.yaxis, *finite_range(y))
     axes.set_xlabel(label(key, 50))
