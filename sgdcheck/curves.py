@@ -60,8 +60,16 @@ class Curve:
     # The metric at x_0, where it is known.
     initial: float | None = None
     breakdown: Breakdown | None = None
+    # A size of the metric that is ordinary for the problem, wherever a run starts.
+    scale: float = 0.0
     # Whether advice may point to `replicates: exact`.
     exact_available: bool = False
+    # How many times the floor a value must be to be plainly no rounding error.
+    clearance: float = 1e4
+
+    @property
+    def clear(self) -> float:
+        return self.clearance * self.floor
 
 
 @dataclass(frozen=True)

@@ -88,15 +88,16 @@ def _importing(folder: Path) -> Iterator[list[Path]]:
         sys.path.remove(str(folder))
         for name in sorted(set(sys.modules) - before):
             file = vars(sys.modules[name]).get("__file__") if sys.modules[name] else None
-            if isinstance(file, str) and file.endswith(".py") and _is_local(Path(file), folder):
+            if isinstance(file, str) and file.endswith(".py") and not _is_installed(Path(file)):
                 files.append(Path(file))
-                del sys.modules[name]
+                if Path(file).resolve().is_relative_to(folder):
+                    del sys.modules[name]
 
 
-def _is_local(file: Path, folder: Path) -> bool:
-    if any(file.is_relative_to(other) for other in (*_INSTALLED, _OWN_FOLDER)):
-        return file.is_relative_to(_OWN_FOLDER / "examples")
-    return file.exists() and file.resolve().is_relative_to(folder)
+def _is_installed(file: Path) -> bool:
+    if file.is_relative_to(_OWN_FOLDER / "examples"):
+        return False
+    return not file.exists() or any(map(file.is_relative_to, (*_INSTALLED, _OWN_FOLDER)))
 
 
 @contextmanager
@@ -148,6 +149,11 @@ def _defining_files(value: object) -> list[Path]:
     for owner in getattr(value, "__mro__", [getattr(value, "func", value)]):
         with suppress(TypeError, OSError):
             files.append(Path(inspect.getfile(owner)))
+    # The rest of its package, unless that is a framework.
+    package = str(getattr(value, "__module__", "")).partition(".")[0]
+    if package not in _FRAMEWORKS:
+        for folder in getattr(sys.modules.get(package), "__path__", ()):
+            files += sorted(Path(folder).rglob("*.py"))
     return files
 
 

@@ -50,6 +50,19 @@ def test_what_is_broken_for_any_optimizer_needs_no_reference(code, fault, words)
         sgdcheck.assert_sound(code, options={"fault": fault}, jobs=1)
 
 
+def test_an_instance_is_audited_with_its_own_settings():
+    class Passing(torch.optim.SGD):
+        def __init__(self, params, lr=0.01, **settings):
+            super().__init__(params, lr, **settings)
+
+    parameters = [torch.zeros(3)]
+    for made in (
+        Passing(parameters, maximize=True),
+        faults.Adam(parameters, 1, "the bias correction divides by βᵗ"),
+    ):
+        assert sgdcheck.audit(made, jobs=1).summary.verdict == "fail"
+
+
 def test_the_written_battery_gives_the_same_results(tmp_path):
     (tmp_path / "mine.py").write_text(
         "def sgd(x, oracle, scale):\n"

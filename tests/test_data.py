@@ -50,6 +50,7 @@ VARIANTS = {
     "title, no header": "Results of the trial\n" + BODY,
     "sep line": "sep=;\n" + CSV.replace(",", ";"),
     "comments": "# made by a script\n# " + CSV + "# the end\n",
+    "NumPy's header": "# a b c y\n" + BODY.replace(",", " "),
     "all quoted": FRAME.to_csv(index=False, quoting=1),
     "spaces after commas": CSV.replace(",", ", "),
     "aligned with spaces": BODY.replace(",", "    "),
@@ -84,6 +85,11 @@ def replaced(line, column, text, content=CSV):
         (replaced(1, 1, "1.2x", BODY), ":1: this row could be a header or values"),
         (replaced(1, 1, "?", BODY), ":1: column 2 has a missing value"),
         ("1.5,2\n" + BODY, ":1: 2 cells"),
+        ("M,?,?,?\n" + "B,0.1,0.2,0.3\n" * 5, ":1: 4 cells that are neither"),
+        ("name,400,410\n" + "s,0.1,0.2\n" * 5, ":1: this row could be a header or values"),
+        ("body mass\ty\n" + "1\t0.5\t1\n" * 5, ":1: 2 cells that are neither"),
+        ("id,a,y\n7,0.5,1\n8,0.5,1\n# 9,0.5,-1\n", ":4: '# 9' in id is not a number"),
+        ('{"a": 1, "y": 1}\n' * 1100 + '{"a": 1, "y": 1, "b": 1}', ":1: b has a missing value"),
         ("0,1,2,3\n" + BODY, ":1: this row could be a header or values"),
         ("a,b,c,y\nyears,kg,mg,sign\n" + BODY, ":2: a second row of names"),
         (FRAME.to_csv(), "first column has no name"),
@@ -113,7 +119,16 @@ def test_the_fixes_that_messages_name(tmp_path):
 
 
 @pytest.mark.parametrize(
-    "codes", [("0", "1"), ("1", "2"), ("-1", "+1"), ("9", "10"), ("no", "yes"), ("False", "True")]
+    "codes",
+    [
+        ("0", "1"),
+        ("1", "2"),
+        ("-1", "+1"),
+        ("9", "10"),
+        ("none", "severe"),
+        ("+", "-"),
+        ("False", "True"),
+    ],
 )
 def test_labels_in_any_coding(tmp_path, codes):
     frame = FRAME.assign(label=np.where(LABELS > 0, codes[1], codes[0]))
@@ -130,6 +145,7 @@ def test_other_formats(tmp_path):
     FRAME.set_axis(range(100, 20, -2)).sample(frac=1, random_state=0).loc[
         range(100, 20, -2)
     ].to_parquet(tmp_path / "table.parquet")
+    FRAME.set_axis(pd.Index(ROWS[:, 0], name="id")).to_parquet(tmp_path / "indexed.parquet")
     np.savez(tmp_path / "named.npz", y=LABELS, X=ROWS, other=[1])
     np.savez_compressed(tmp_path / "plain.npz", LABELS.astype(str), ROWS)
     np.savez(tmp_path / "joined.npz", FRAME.to_numpy())

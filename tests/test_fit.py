@@ -134,7 +134,15 @@ def test_rounded_values_are_no_rate(path):
     assert result.status != "pass"
 
 
+def test_a_stall_shows_in_few_decimals(path):
+    log = frame(seeds=40).assign(gap=lambda log: np.maximum(log.gap**2 / 9, 0.005).round(3))
+    assert [check.verdict for check in fitted(path, log, slope=-1, bound="2/T").checks] == [
+        "fail"
+    ] * 2
+
+
 def test_bad_logs(path):
+    assert "seed 0 lacks step 100" in refused(path, frame().query("seed > 0 or step != 100"))
     losses = frame().assign(gap=lambda log: log.gap + 2).rename(columns={"gap": "loss"})
     assert "--f-star" in refused(path, losses)
     assert "log.csv:28: loss is" in refused(path, losses, f_star=2.115)

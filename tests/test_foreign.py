@@ -131,6 +131,14 @@ def test_a_schedule_free_optimizer_is_measured_after_eval():
     assert found[0, -1] == pytest.approx(0.5)
 
 
+def test_a_wrapped_schedule_free_transformation_is_measured_alike():
+    def wrapped(learning_rate):
+        return optax.chain(optax.identity(), optax.contrib.schedule_free_sgd(learning_rate))
+
+    codes = (wrapped, optax.contrib.schedule_free_sgd)
+    np.testing.assert_allclose(*(values({"optax": code, "lr": 0.1}) for code in codes))
+
+
 def verdict_on(body, **rest):
     namespace = {"np": np}
     exec(f"def own(x, oracle):\n for t, lr in enumerate(oracle.step_sizes):\n  {body}", namespace)

@@ -1,6 +1,7 @@
 """However a run is spread out or interrupted, it gives the same numbers."""
 
 import json
+import os
 import random
 import signal
 import socket
@@ -103,6 +104,17 @@ def test_resume_refuses_changed_work(config, tmp_path, name, old, new):
     (tmp_path / name).write_text((tmp_path / name).read_text().replace(old, new))
     with pytest.raises(sgdcheck.InputError, match="has changed"):
         sgdcheck.run(config, out=tmp_path / "out", resume=True)
+
+
+def test_resume_sees_an_edit_elsewhere_in_the_optimizers_package(config, tmp_path):
+    (package := tmp_path / "elsewhere" / "pkg").mkdir(parents=True)
+    (package / "__init__.py").write_text(CODE.replace("helper", ".helper"))
+    (package / "helper.py").write_text("SCALE = 1")
+    config.write_text(config.read_text().replace("mine.py:sgd", "pkg.sgd"))
+    options = {"cwd": tmp_path, "env": os.environ | {"PYTHONPATH": str(package.parent)}}
+    before = cli("run", "config.yaml", "--json", **options).stdout
+    (package / "helper.py").write_text("SCALE = 0.5")
+    assert cli("run", "config.yaml", "--json", "--resume", **options).stdout != before
 
 
 def start(*arguments, cwd):

@@ -144,6 +144,75 @@ def test_scaling_needs_every_point_on_the_line():
     assert scaling([0.25, 1, 4, 16, 64]) == ["pass", "fail", "fail"]
 
 
+def verdicts_over_seeds(rows, optimizer, checks, count=12, **settings):
+    config = {"problem": {"kind": "least_squares", "rows": rows}, "start": 1, "iterate": "last"}
+    config |= {"optimizer": optimizer, "checks": checks, "sweep": {"seed": list(range(count))}}
+    results = sgdcheck.run(config | settings).summary.experiments
+    return {check.verdict for result in results for check in result.checks}
+
+
+def sgd(lr):
+    return {"kind": "sgd", "lr": lr}
+
+
+SPREADING = [[1, 0], [0.3, 0]]
+
+
+def test_samples_that_happen_to_be_zero_pass_nothing():
+    stalls = [[1, -1]] * 99 + [[1, 1]]
+    box = {"kind": "box", "low": 0, "high": 1}
+    assert "pass" not in verdicts_over_seeds(
+        stalls, sgd(0.1), [{"rate": "1/T"}], steps=10**4, domain=box
+    )
+    explodes, checks = [[1, 0]] * 199 + [[5, 0]], [{"contraction": 0.5}, {"bound": "0.5^T"}]
+    assert "pass" not in verdicts_over_seeds(explodes, sgd(1), checks, steps=20)
+
+
+@pytest.mark.parametrize("replicates", [8, 16, 32, "auto"])
+def test_a_mean_of_rare_runs_misleads_no_check(replicates):
+    settings = {"count": 40, "steps": 60, "replicates": replicates}
+    # The true factor is 0.427.
+    assert "pass" not in verdicts_over_seeds(
+        SPREADING, sgd(0.9), [{"contraction": 0.35}], **settings
+    )
+    assert "fail" not in verdicts_over_seeds(
+        SPREADING, sgd(0.9), [{"matches": "expectation"}], **settings
+    )
+
+
+def test_progress_needs_evidence():
+    # The true share is 1/3.
+    rows, settings = [[1, -1], [1, 1]], {"steps": 100}
+    assert "fail" not in verdicts_over_seeds(rows, sgd(0.5), [{"progress": 0.35}], **settings)
+    assert "pass" not in verdicts_over_seeds(
+        rows, sgd(0.5), [{"progress": 0.25}], **settings, replicates=2
+    )
+
+
+def test_passing_through_the_minimiser_is_no_rise():
+    momentum = {"kind": "momentum", "lr": 0.5, "beta": 0.5}
+    assert verdicts_over_seeds([[1, 0]], momentum, [{"contraction": 0.7}], 1, steps=1000) == {
+        "pass"
+    }
+    averaged = {"steps": 10**4, "iterate": "average"}
+    assert verdicts_over_seeds([[1, 0]], sgd("2/sqrt(t+1)"), [{"rate": "1/T"}], 1, **averaged) == {
+        "pass"
+    }
+
+
+def test_a_warm_up_from_the_minimiser_is_no_divergence():
+    rows, optimizer = [[1, 0], [1, 2]], sgd("0.1*min(1, (t+1)/1000)^3")
+    assert verdicts_over_seeds(rows, optimizer, [{"bound": 0.1}], 1, steps=1000) == {"pass"}
+
+
+def test_a_theorem_passes_where_every_run_ends_at_a_corner():
+    box, checks = {"kind": "box", "low": 0, "high": 1}, [{"theorem": "sgd-last"}]
+    found = verdicts_over_seeds(
+        [[1, -1], [1, -2]], sgd("1/sqrt(t+1)"), checks, 2, steps=10**4, domain=box
+    )
+    assert found == {"pass"}
+
+
 @pytest.mark.parametrize("name", calibration.CASES)
 def test_calibration_on_a_few_seeds(name):
     found = calibration.scores(name, 30, calibration.tally(name, range(30)))

@@ -46,7 +46,7 @@ def battery(subject: Subject) -> dict[str, Any]:
     (probe,) = plan_mapping({"problem": _HARD, "optimizer": optimizer, "start": 1, "steps": 1000})
     experiments = list(_progress_experiments(code, finished, _effort(probe)))
     if claim:
-        experiments += _reference_experiments(code | claim, finished, probe.optimizer)
+        experiments += _reference_experiments(code | claim, probe.optimizer)
     return {"iterate": "last", "experiments": experiments}
 
 
@@ -73,9 +73,7 @@ def _progress_experiments(
         yield {"name": BASELINE + name, **common, **baseline, **sweep}
 
 
-def _reference_experiments(
-    code: dict[str, Any], finished: bool, claimed: Optimizer
-) -> Iterator[dict[str, Any]]:
+def _reference_experiments(code: dict[str, Any], claimed: Optimizer) -> Iterator[dict[str, Any]]:
     method = claimed.builtin and claimed.builtin.method
     # Small enough for every method to be stable, so that a divergence is the code's own.
     beta = claimed.builtin.schedules.get("beta") if claimed.builtin else None
@@ -83,7 +81,7 @@ def _reference_experiments(
     lr = f"{0.1 * damping:.3g}/L_max"
 
     def experiment(name: str, problem: Any, rate: str, batch: Any, **rest: Any) -> dict[str, Any]:
-        own = {} if finished else {"lr": "1" if method and method.sampling else rate}
+        own: dict[str, Any] = {"lr": "1" if method and method.sampling else rate}
         own |= {} if method and method.batch else {"batch": batch}
         settings = {"problem": problem, "optimizer": code | own, "steps": 1000, **rest}
         return {"name": name, **settings, "checks": [{"matches": "reference"}]}

@@ -19,6 +19,12 @@ class Subject:
     implements: str | Mapping[str, Any] | None
     options: Mapping[str, Any]
 
+    def __post_init__(self) -> None:
+        for name in {"lr", "learning_rate"} & set(self.options):
+            raise InputError(
+                "the audit chooses the step sizes", fix=f"Leave out the option '{name}'"
+            )
+
     @property
     def label(self) -> str:
         return label_of(self.target)
@@ -52,20 +58,36 @@ class Subject:
         """From Python. Of a torch optimizer that is already made, its class and settings count."""
         options, torch = dict(options or {}), sys.modules.get("torch")
         if torch and isinstance(optimizer, torch.optim.Optimizer):
-            accepted = set(inspect.signature(type(optimizer)).parameters) - {"lr", "params"}
-            own = {
-                key: value for key, value in optimizer.param_groups[0].items() if key in accepted
-            }
-            optimizer, options = type(optimizer), own | options
+            optimizer, options = type(optimizer), _settings_of(optimizer, options)
         if framework is None and isinstance(optimizer, str):
             raise InputError("a name does not tell the framework", fix="Give framework='torch'")
         maker = getattr(optimizer, "func", optimizer)
         if framework is None:
-            is_torch = inspect.isclass(maker) and hasattr(maker, "step")
+            first = list(inspect.signature(maker).parameters)[:1] if callable(maker) else []
+            is_torch = hasattr(maker, "step") or first == ["params"]
             framework = (
                 "torch" if is_torch else "python" if inspect.isgeneratorfunction(maker) else "optax"
             )
+        if implements and hasattr(optimizer, "update"):
+            fix = "Pass the function that makes it from a learning rate"
+            raise InputError("a finished transformation hides its step size", fix=fix)
         return cls(framework, optimizer, implements, options)
+
+
+def _settings_of(optimizer: Any, given: dict[str, Any]) -> dict[str, Any]:
+    """The arguments that make the same torch optimizer again."""
+    _, *parameters = inspect.signature(type(optimizer)).parameters.values()
+    group, options = optimizer.param_groups[0], dict(given)
+    for parameter in parameters:
+        name = parameter.name
+        if parameter.kind == parameter.VAR_KEYWORD:
+            options = {key: group[key] for key in optimizer.defaults if key != "lr"} | options
+        elif parameter.kind != parameter.VAR_POSITIONAL and name not in ("lr", *options):
+            if name not in group and not hasattr(optimizer, name):
+                fix = "Give it in 'options', or pass the class"
+                raise InputError(f"this optimizer does not tell its '{name}'", fix=fix)
+            options[name] = group[name] if name in group else getattr(optimizer, name)
+    return options
 
 
 def _value(text: str) -> Any:

@@ -2,7 +2,7 @@
 
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, redirect_stdout
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -35,15 +35,13 @@ class Outputs:
     def progress(self) -> Iterator[Monitor]:
         from sgdcheck.cli.progress import Progress
 
-        stdout = sys.stdout
         try:
-            with Progress(say) as monitor:
+            # Whatever the user's code prints must not end up among the results.
+            with Progress(say) as monitor, redirect_stdout(sys.stderr):
                 yield monitor
         except KeyboardInterrupt:
             say("interrupted. Finished work is kept; go on with --resume.")
             raise SystemExit(130) from None
-        finally:
-            sys.stdout = stdout
 
     def show(self, run: "Run", scorecard: bool = False) -> int:
         """Gives the exit code."""

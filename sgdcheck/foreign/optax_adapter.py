@@ -107,9 +107,11 @@ class Rule:
             return jax.random.fold_in(leaf, key) if is_key else leaf
 
         state = jax.tree.map(own, self.transformation(lr, numbers).init(x))
-        # A loop needs the state's types to stay the same from the first step on.
+        # A loop needs the state's types and shapes to stay the same from the first step on.
         later = jax.eval_shape(lambda: self.step(x, state, x, x.sum(), jnp.sum, lr, numbers)[1])
-        return jax.tree.map(lambda now, then: now.astype(then.dtype), state, later)
+        return jax.tree.map(
+            lambda now, then: jnp.broadcast_to(now, then.shape).astype(then.dtype), state, later
+        )
 
     def step(
         self, x: Any, state: Any, gradient: Any, value: Any, f: Any, lr: Any, numbers: Any
@@ -132,9 +134,15 @@ def _accepted(transformation: Any, extras: dict[str, Any]) -> dict[str, Any]:
 
 
 def measured_point(x: Any, state: Any) -> Any:
-    if isinstance(state, optax.contrib.ScheduleFreeState):
-        return optax.contrib.schedule_free_eval_params(state, x)
-    return x
+    found = _schedule_free(state)
+    return optax.contrib.schedule_free_eval_params(found[0], x) if found else x
+
+
+def _schedule_free(state: Any) -> list[Any]:
+    def is_one(part: Any) -> bool:
+        return isinstance(part, optax.contrib.ScheduleFreeState)
+
+    return list(filter(is_one, jax.tree.leaves(state, is_leaf=is_one)))
 
 
 def _frozen(value: Any) -> Any:
@@ -198,14 +206,14 @@ def steps(foreign: Foreign, x: Floats, oracle: Oracle) -> Steps:
         rule, numbers = rule_of(foreign, oracle)
         key = np.uint32(oracle.key % 2**32)
         state = rule.begin(jnp.asarray(x), key, oracle.step_sizes[0], numbers)
-    step = _compiled_step(rule, oracle.problem.loss)
+    step, schedule_free = _compiled_step(rule, oracle.problem.loss), _schedule_free(state)
     for lr in oracle.step_sizes:
         gradient = oracle.grad(x)
         batch = oracle.problem.l2, oracle.rows, oracle.targets
         with jax.enable_x64(True):
             moved, state, measured = step(x, state, gradient, batch, lr, numbers)
         x = oracle.project(np.array(moved))
-        if isinstance(state, optax.contrib.ScheduleFreeState):
+        if schedule_free:
             yield oracle.project(np.array(measured))
         elif (sent := (yield x)) is not None:
             x = sent

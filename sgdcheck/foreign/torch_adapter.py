@@ -11,8 +11,8 @@ from sgdcheck.foreign.code import Foreign, Steps
 from sgdcheck.foreign.oracle import Oracle
 
 
-def construct(foreign: Foreign, has_lr: bool) -> Any:
-    return _optimizer(foreign, torch.ones(2, dtype=torch.float64), 0.01 if has_lr else None)[1]
+def construct(foreign: Foreign, has_lr: bool) -> tuple[torch.Tensor, Any]:
+    return _optimizer(foreign, torch.ones(2, dtype=torch.float64), 0.01 if has_lr else None)
 
 
 def _optimizer(foreign: Foreign, start: torch.Tensor, lr: float | None) -> tuple[torch.Tensor, Any]:
@@ -35,8 +35,7 @@ def _is_schedule_free(optimizer: Any) -> bool:
 
 @lru_cache(maxsize=64)
 def _needs_closure(foreign: Foreign, has_lr: bool) -> bool:
-    optimizer = construct(foreign, has_lr)
-    parameter = optimizer.param_groups[0]["params"][0]
+    parameter, optimizer = construct(foreign, has_lr)
     parameter.grad = torch.ones_like(parameter)
     try:
         optimizer.step()

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import reduce
 
 import numpy as np
 
@@ -11,6 +10,7 @@ from sgdcheck.curves import OVERFLOW, Breakdown, Curve, decisive
 from sgdcheck.errors import InputError
 from sgdcheck.experiment.checkpoints import log_spaced
 from sgdcheck.logs.reading import LoggedRun
+from sgdcheck.results import Mode
 
 
 def logged_curve(
@@ -20,7 +20,7 @@ def logged_curve(
     runs = [_cut(run, until) for run in runs]
     longest = max(runs, key=lambda run: run.steps[-1])
     floor = _floor(runs, f_star or 0.0)
-    steps = reduce(np.intersect1d, (_continued(run, longest) for run in runs))
+    steps = _shared_steps(runs, longest)
     if np.count_nonzero(steps > 0) < 3:
         cause = "fewer than three steps are logged" + " by every run" * (len(runs) > 1)
         raise InputError(cause, fix="Log all runs at the same steps", path=longest.table.path)
@@ -35,8 +35,12 @@ def logged_curve(
         cause = "the runs differ, so they are not deterministic"
         raise InputError(cause, fix="Leave out --deterministic", path=longest.table.path)
     initial = float(distinct[:, 0].mean()) if steps[0] == 0 else None
-    mode = "deterministic" if deterministic else "logged"
-    curve = Curve(steps[steps > 0], distinct[:, steps > 0], mode, floor, initial, breakdown)  # type: ignore[arg-type]
+    if unused := sum(int(np.isin(run.steps, steps, invert=True).sum()) for run in runs):
+        notes.append(f"{unused:,} rows are at steps that not every run logged, and are not used")
+    mode: Mode = "deterministic" if deterministic else "logged"
+    curve = Curve(
+        steps[steps > 0], distinct[:, steps > 0], mode, floor, initial, breakdown, clearance=10
+    )
     return curve, notes
 
 
@@ -50,6 +54,17 @@ def thinned(curve: Curve) -> tuple[Curve, Ints]:
 def _cut(run: LoggedRun, until: float | None) -> LoggedRun:
     kept = max(int(run.steps.searchsorted(np.inf if until is None else until, "right")), 1)
     return replace(run, steps=run.steps[:kept], values=run.values[:kept], places=run.places[:kept])
+
+
+def _shared_steps(runs: Sequence[LoggedRun], longest: LoggedRun) -> Ints:
+    """Runs may log at different rates, but a step that only a few of them lack is a lost row."""
+    logged = [_continued(run, longest) for run in runs]
+    steps, counts = np.unique(np.concatenate(logged), return_counts=True)
+    for step in steps[(counts < len(runs)) & (counts > 0.75 * len(runs))][:1]:
+        run = next(run for run, own in zip(runs, logged, strict=True) if step not in own)
+        cause = f"{run.name} lacks step {step:,}, which the other runs have"
+        raise InputError(cause, fix="Restore the row, or remove that step", path=run.table.path)
+    return steps[counts == len(runs)]
 
 
 def _continued(run: LoggedRun, longest: LoggedRun) -> Ints:
@@ -91,7 +106,8 @@ def _floor(runs: Sequence[LoggedRun], f_star: float) -> float:
     if (lowest.astype(np.float32) == lowest).all():
         spacing += 1e-7 * abs(f_star)
     # Numbers that were printed to so many decimals.
+    digit = 0.0
     decimals = next((k for k in range(3, 15) if (lowest.round(k) == lowest).all()), None)
     if decimals and (lowest.any() or (values.round(decimals) == values).all()):
-        spacing += 10.0**-decimals
-    return 10 * max(spacing, f_star - float(values.min()))
+        digit = 1.01 * 10.0**-decimals
+    return max(10 * spacing, digit, 3 * (f_star - float(values.min())))

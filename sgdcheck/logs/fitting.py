@@ -75,7 +75,8 @@ def fit(
     command = shlex.join(
         ["sgdcheck", "fit", *map(str, paths), *words, *["--deterministic"] * deterministic]
     )
-    keys = {config: storage.config_key(config, Path(out))}
+    # Fits of different columns of one log are different results.
+    keys = {config: " ".join([storage.config_key(config, Path(out)), *_listed(gap), *_listed(by)])}
     origin = storage.provenance(command, keys, time.perf_counter() - began)
     folder = storage.new_folder(Path(out), f"fit {paths[0].stem}")
     return Run(summary, storage.store(folder, summary, origin, options | {"window": window}))

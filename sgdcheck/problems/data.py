@@ -58,6 +58,7 @@ def _columns(table: Table, settings: ProblemSettings) -> tuple[list[int], int]:
     with at_key("problem", "drop"):
         dropped = {table.find(column) for column in settings.drop}
     kept = [column for column in range(table.width) if column not in dropped]
+    kept = [column for column in kept if table.name(column) not in table.index]
     with at_key("problem", "target"):
         target = (
             table.find(settings.target) if settings.target is not None else max(kept, default=0)

@@ -104,6 +104,11 @@ class Problem(Objective):
         weights = self.loss.curvature(self.optimum.margins, self.targets)
         return float(np.linalg.eigvalsh(self.moment(weights, self.spectrum.whitening))[0])
 
+    def ordinary_size(self, metric: Metric) -> float:
+        """f*, or about the squared distance from x* at which f doubles."""
+        curvature = self.spectrum.largest + self.l2 if metric == "squared_distance" else 1.0
+        return abs(self.optimum.value) / max(curvature, 1e-300)
+
     def precision_floor(self, metric: Metric) -> float:
         """Values of the metric at or under this cannot be told from rounding error."""
         return self._floors[metric]
@@ -112,10 +117,12 @@ class Problem(Objective):
     def _floors(self) -> dict[Metric, float]:
         optimum, spectrum = self.optimum, self.spectrum
         # An iterate stops moving once its steps are under an ulp, which leaves it thousands of
-        # ulps from x* on an ill-conditioned problem.
+        # ulps from x*, and more on an ill-conditioned problem.
         scale = np.abs(optimum.x) + np.abs(optimum.x - self.start) * 1e-2
-        blur = 1e5 * EPSILON * float(np.linalg.norm(scale))
-        margin_blur = 1e5 * EPSILON * float(np.linalg.norm(spectrum.factor * scale))
+        condition = (spectrum.largest + self.l2) / max(spectrum.smallest + self.l2, 1e-300)
+        ulps = 1e4 * min(max(condition, 1), 10)
+        blur = ulps * EPSILON * float(np.linalg.norm(scale))
+        margin_blur = ulps * EPSILON * float(np.linalg.norm(spectrum.factor * scale))
         losses = np.abs(self.loss.value(optimum.margins, self.targets))
         slopes = np.abs(self.loss.slope(optimum.margins, self.targets))
         size = float(np.mean(losses + slopes * np.abs(optimum.margins)))

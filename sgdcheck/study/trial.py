@@ -94,6 +94,7 @@ class Trial:
             floor=problem.precision_floor(experiment.metric),
             initial=float(problem.measure(experiment.metric, problem.start[np.newaxis])[0]),
             breakdown=runs.breakdown,
+            scale=problem.ordinary_size(experiment.metric),
             exact_available=experiment.optimizer.is_builtin and not experiment.why_not_exact,
         )
         return judging.evidence_of(curve, looks=len(experiment.replicate_totals))

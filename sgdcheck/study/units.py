@@ -1,5 +1,8 @@
 """A unit of work. How work is cut up depends on the experiment alone, never on the workers."""
 
+import pkgutil
+import threading
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Literal
 
@@ -15,6 +18,13 @@ _UNIT_TIME = 1e8
 _STEP_OVERHEAD = 60
 _SNAPSHOT_BYTES = 2**26
 
+_FUNCTIONS = {
+    "replicates": "sgdcheck.engine.simulation:simulate",
+    "expectation": "sgdcheck.engine.exact:expectation",
+    "reference": "sgdcheck.foreign.reference:match_reference",
+}
+_IMPORTING = threading.Lock()
+
 
 @dataclass(frozen=True)
 class Unit:
@@ -25,22 +35,23 @@ class Unit:
 
 
 def perform(experiment: Experiment, unit: Unit, monitor: Monitor) -> Runs:
-    if unit.kind == "expectation":
-        from sgdcheck.engine.exact import expectation
-
-        return expectation(experiment, monitor)
-    if unit.kind == "reference":
-        from sgdcheck.foreign.reference import match_reference
-
-        return match_reference(experiment, monitor)
-    if isinstance(experiment.optimizer.code, Builtin):
-        from sgdcheck.engine.simulation import simulate
-    else:
-        from sgdcheck.foreign.simulation import simulate
+    function = function_for(experiment, unit)
+    if unit.kind != "replicates":
+        return function(experiment, monitor)
     replicates = range(unit.first, unit.end)
-    parts = [simulate(experiment, replicates, *run, monitor) for run in experiment.horizons]
+    parts = [function(experiment, replicates, *run, monitor) for run in experiment.horizons]
     values = np.hstack([part.values for part in parts])
     return Runs(values, decisive(part.breakdown for part in parts))
+
+
+def function_for(experiment: Experiment, unit: Unit) -> Callable[..., Runs]:
+    """Imported late, to keep Numba out of planning; and by one thread, since two would clash."""
+    name = _FUNCTIONS[unit.kind]
+    if unit.kind == "replicates" and not experiment.optimizer.is_builtin:
+        name = "sgdcheck.foreign.simulation:simulate"
+    with _IMPORTING:
+        function: Callable[..., Runs] = pkgutil.resolve_name(name)
+    return function
 
 
 def steps_of(experiment: Experiment, unit: Unit) -> int:

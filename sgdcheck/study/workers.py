@@ -13,7 +13,7 @@ from sgdcheck.engine.monitor import CancelledError, Monitor
 from sgdcheck.experiment.experiment import Experiment
 from sgdcheck.experiment.optimizer import Builtin
 from sgdcheck.study.shipping import Parcel, pack, perform_shipped
-from sgdcheck.study.units import Unit, perform, steps_of
+from sgdcheck.study.units import Unit, function_for, perform, steps_of
 
 # Starting processes takes seconds, which this many steps of Python code pay for.
 _STEPS_WORTH_PROCESSES = {"python": 4e5, "torch": 2.5e5}
@@ -62,6 +62,8 @@ class LocalWorkers:
         self.submitted = 0.0
 
     def submit(self, experiment: Experiment, unit: Unit, done: Callable[[Any], None]) -> None:
+        # This thread imports too, so the imports are done before another thread starts.
+        function_for(experiment, unit)
         self.submitted += (load := _python_load(experiment, unit.end - unit.first))
         # A single unit gains nothing from a process.
         others = max(self.foreseen, self.submitted) - load

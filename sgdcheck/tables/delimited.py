@@ -33,14 +33,19 @@ def read_delimited(path: Path, header: bool | None) -> Table:
     if not sample:
         raise InputError("the file has no rows", path=path)
     separator, width = _separator(path, sample)
-    rows = [_split(text, separator) for _, text in sample]
+    # NumPy writes a header as a comment.
+    rows = [_split(text.removeprefix("# "), separator) for _, text in sample]
     first, names = _heading(path, sample, rows, width, header)
     body = rows[first:]
     # Separators at the ends of lines make columns that hold nothing.
     kept = width
     while kept > 1 and not any(row[kept - 1 :] and row[kept - 1] for row in [names or [], *body]):
         kept -= 1
-    rest = (line for line in itertools.chain(sample[first:], lines) if not _COMMENT.match(line[1]))
+    rest = (
+        line
+        for line in itertools.chain(sample[first:], lines)
+        if not _is_comment(line[1], separator, width)
+    )
     length = np.mean([len(text.encode()) + 1 for _, text in sample])
     return Table(
         path,
@@ -61,6 +66,14 @@ def _records(lines: Iterator[Line]) -> Iterator[Line]:
                 break
             text += " " + following[1]
         yield number, text
+
+
+def _is_comment(text: str, separator: str, width: int) -> bool:
+    """A row's own first cell may start with # too."""
+    if not _COMMENT.match(text):
+        return False
+    cells = _split(text, separator)
+    return len(cells) != width or not _mostly_numbers(cells[1:])
 
 
 def _split(text: str, separator: str) -> list[str]:
@@ -105,14 +118,19 @@ def _heading(
     if len(above) > 1 and min(sum(map(bool, rows[at])) for at in above[-2:]) > 2:
         raise _error(path, sample[top], "a second row of names", "Keep only one header")
     if header is None:
-        header = _is_header(path, sample[top], rows[top], numeric)
+        header = _is_header(path, sample[top], rows[top], numeric, later)
     if header:
-        return top + 1, _names(rows[top])
+        return top + 1, rows[top]
     # Without a header to mark where the table starts, only plain titles are passed over.
     for line, row in zip(sample[:top], rows, strict=False):
-        nearly_names = abs(len(row) - width) == 1 and len(row) > 1 and " " not in "".join(row)
-        if not _COMMENT.match(line[1]) and (nearly_names or not _is_word(row[0] or "title")):
-            cause = f"{sum(map(bool, row))} cells, where the rows have {width}"
+        values = any(cell and not _is_word(cell) for cell in row)
+        nearly_names = 1 < len(row) == width - 1 and ("\t" in line[1] or " " not in "".join(row))
+        if not _COMMENT.match(line[1]) and (
+            nearly_names or (values and len(row) >= width) or not _is_word(row[0] or "title")
+        ):
+            cause = (
+                f"{sum(map(bool, row))} cells that are neither a header nor a row of {width} values"
+            )
             raise _error(path, line, cause, "Complete or remove this line")
     return top, None
 
@@ -127,22 +145,24 @@ def _is_filled(row: list[str], numeric: list[int]) -> bool:
     return not _is_word(row[0]) or 2 * sum(map(bool, row)) > max(len(numeric), 2)
 
 
-def _is_header(path: Path, line: Line, row: list[str], numeric: list[int]) -> bool:
+def _is_header(
+    path: Path, line: Line, row: list[str], numeric: list[int], later: list[list[str]]
+) -> bool:
     """pandas names columns 0, 1, 2, …; a row of values with a slip in it looks much the same."""
     numbers = [cell for cell in row if _NUMBER.fullmatch(cell)]
     counting = len(numbers) > 1 and numbers == [str(count) for count in range(len(numbers))]
     words = [row[at] for at in numeric if _is_word(row[at])]
     if words and (counting or not numbers):
         return True
-    if words or (counting and len(numbers) > 2):
+    # Years or wavelengths, above values that have decimals.
+    rising = [int(cell) for cell in numbers if cell.isdecimal()]
+    labels = len(rising) == len(numbers) > 1 and rising == sorted(set(rising))
+    labels &= not any(other[at].lstrip("-").isdecimal() for other in later for at in numeric[:-1])
+    if words or labels or (counting and len(numbers) > 2):
         fix = "Correct the row, or say which it is with 'header: true' or 'header: false'"
-        cause = f"this row could be a header or values: it holds '{(words or ['0, 1, 2, …'])[0]}'"
+        cause = f"this row could be a header or values: it holds '{(words or [', '.join(numbers[:3])])[0]}'"
         raise _error(path, line, cause, fix)
     return False
-
-
-def _names(row: list[str]) -> list[str]:
-    return [row[0].removeprefix("# ").strip(), *row[1:]]
 
 
 def _has_decimal_commas(path: Path, lines: list[Line], rows: list[list[str]]) -> bool:

@@ -23,6 +23,7 @@ from sgdcheck.tables.table import Chunk, Table
 SizeCheck = Callable[[int, int], None]
 
 _CHUNK_CELLS = 2**20
+_MAX_KEYS = 10_000
 
 
 def read_table(path: Path, check_size: SizeCheck, header: bool | None = None) -> Table:
@@ -87,7 +88,8 @@ def _parquet(path: Path) -> Table:
                 yield Chunk(batch.columns, done + 1 + np.arange(len(batch)))
                 done += len(batch)
 
-    return Table(path, names, len(names), chunks(), file.metadata.num_rows)
+    index = (file.schema_arrow.pandas_metadata or {}).get("index_columns", ())
+    return Table(path, names, len(names), chunks(), file.metadata.num_rows, index=index)
 
 
 def _npz(path: Path, check_size: SizeCheck) -> Table:
@@ -146,8 +148,9 @@ def _json_lines(path: Path) -> Table:
         fix = "Each line must be one whole JSON object"
         raise InputError("not a JSON object", fix=fix, path=path, line=line[0])
 
-    first = itertools.islice(numbered_lines(path), 1000)
-    names = list(dict.fromkeys(name for line in first for name in record(line)))
+    names = list(dict.fromkeys(name for line in numbered_lines(path) for name in record(line)))
+    if len(names) > _MAX_KEYS:
+        raise InputError(f"more keys than the limit of {_MAX_KEYS:,}", path=path)
 
     def chunks() -> Iterator[Chunk]:
         for block in in_blocks(numbered_lines(path)):

@@ -12,7 +12,9 @@ import pyarrow.compute as pc
 from sgdcheck.arrays import Floats, Ints
 from sgdcheck.errors import InputError, suggest
 
-MISSING = ("", "?", "-", "--", ".", "na", "n/a", "#n/a", "nan", "-nan", "null", "none", "missing")
+MISSING_TEXT = ("", "?", "na", "n/a", "#n/a", "nan", "-nan", "null")
+# Among labels, these further words may be meant.
+MISSING = (*MISSING_TEXT, "-", "--", ".", "none", "missing")
 
 
 @dataclass(frozen=True)
@@ -34,6 +36,8 @@ class Table:
     expected_rows: int = 0
     has_lines: bool = False
     decimal_comma: bool = False
+    # Columns that the file marks as naming its rows.
+    index: Sequence[str] = ()
 
     def name(self, column: int) -> str:
         return (self.names[column] if self.names else "") or f"column {column + 1}"
@@ -61,14 +65,14 @@ class Table:
             return InputError(cause, fix=fix, path=self.path, line=int(place))
         return InputError(f"row {place:,}: {cause}", fix=fix, path=self.path)
 
-    def texts(self, chunk: Chunk, column: int) -> Any:
+    def texts(self, chunk: Chunk, column: int, missing: Sequence[str] = MISSING_TEXT) -> Any:
         """The cells as trimmed text, null where the value is missing."""
         try:
             cells = pc.utf8_trim_whitespace(pc.cast(chunk.columns[column], pa.string()))
         except pa.ArrowException:
             cause = f"{self.name(column)} holds {chunk.columns[column].type}"
             raise InputError(cause, fix="Leave it out", path=self.path) from None
-        return pc.if_else(pc.is_in(pc.utf8_lower(cells), pa.array(MISSING)), None, cells)
+        return pc.if_else(pc.is_in(pc.utf8_lower(cells), pa.array(missing)), None, cells)
 
     def numbers(self, chunk: Chunk, column: int, fix: str) -> Floats:
         """NaN where the value is missing. Any other cell that is no number is an error."""
@@ -81,7 +85,7 @@ class Table:
                 return _floats(cells)
             except pa.ArrowInvalid:
                 pass
-        texts = self.texts(chunk, column)
+        texts = self.texts(chunk, column, MISSING)
         plain = pc.replace_substring(texts, "−", "-")
         if self.decimal_comma:
             # Beside decimal commas, a point may be a thousands separator.

@@ -27,6 +27,8 @@ def judge_bound(claim: Claim, evidence: Evidence) -> Judgement:
         high = np.concatenate([high[: trusted.end], _unseen(evidence, trusted)])
     if (high <= allowed).all():
         reason = f"under the bound at all {np.isfinite(bound).sum()} checkpoints"
+        if hidden := np.count_nonzero(bound < evidence.curve.floor):
+            reason += f", of which {hidden} are at the precision floor"
         if ratios.max() > 1 / (1 + claim.tolerance):
             reason = (
                 f"meets the bound, within {claim.tolerance:.0%}, at T = {steps[ratios.argmax()]:,}"
@@ -54,7 +56,10 @@ def judge_expectation(claim: Claim, evidence: Evidence) -> Judgement:
     seen = np.arange(len(steps)) < (trusted.end if trusted.cause == "rare" else len(steps))
     too_low = high * (1 + claim.tolerance * evidence.noisy) < exact - rounding
     # A sample that lacks the rare large runs is low through no fault of the optimizer.
-    wrong = (low > exact + rounding) | (too_low & seen)
+    if evidence.noisy:
+        light = np.logical_and.accumulate(evidence.effective >= evidence.count / 6)
+        too_low &= seen & light & (evidence.count >= RARE_RUN_REPLICATES)
+    wrong = (low > exact + rounding) | too_low
     if wrong.any():
         first = int(wrong.argmax())
         ratio = mean[first] / max(exact[first], evidence.curve.floor)
@@ -71,7 +76,7 @@ def judge_expectation(claim: Claim, evidence: Evidence) -> Judgement:
         return judged(claim, "inconclusive", reason, _patience(evidence, trusted))
     widths = (high - low)[evidence.above_floor] / mean[evidence.above_floor]
     needed = evidence.count * max((widths.max(initial=0) / max(claim.tolerance, 1e-9)) ** 2, 2)
-    reason = f"agrees so far, but not yet to {claim.tolerance:.0%}; {advice(evidence, needed)}"
+    reason = f"neither clearly apart nor within {claim.tolerance:.0%}; {advice(evidence, needed)}"
     return judged(claim, "inconclusive", reason, evidence.count + 1)
 
 
@@ -86,13 +91,15 @@ def _unseen(evidence: Evidence, trusted: Reach) -> Floats:
     """Upper limits where rare runs carry the mean: it may fall no faster than it was seen to."""
     steps, high = evidence.steps, evidence.limits[1]
     window = fit_window(evidence, trusted, None, linear=True)
-    if len(window) < MIN_POINTS:
-        return np.full(len(steps) - trusted.end, np.inf)
-    rate = evidence.combination(window, slope_weights(steps[window].astype(np.float64))).high
-    later = steps[trusted.end :] - steps[window[-1]]
-    return np.asarray(
-        np.maximum(high[window[-1]] * np.exp(min(rate, 0) * later), high[trusted.end :])
-    )
+    # Failing that, the share of runs that a sample can miss is taken to stay at its worst.
+    worst = max(evidence.curve.initial or 0, evidence.mean.max())
+    limit = np.full(len(steps) - trusted.end, worst * -np.log(evidence.level) / evidence.count)
+    limit[evidence.above_floor[trusted.end :]] = np.inf
+    if len(window) >= MIN_POINTS:
+        rate = evidence.combination(window, slope_weights(steps[window].astype(np.float64))).high
+        later = steps[trusted.end :] - steps[window[-1]]
+        limit = np.minimum(limit, high[window[-1]] * np.exp(min(rate, 0) * later))
+    return np.asarray(np.maximum(limit, high[trusted.end :]))
 
 
 def _patience(evidence: Evidence, trusted: Reach) -> float:

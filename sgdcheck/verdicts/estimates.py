@@ -36,6 +36,8 @@ class Evidence:
     def __init__(self, curve: Curve, looks: int = 1) -> None:
         self.curve, self.steps, self.looks = curve, curve.steps, looks
         self.count = len(curve.values)
+        # Of one limit at one checkpoint.
+        self.level = ERROR_RATE / (looks * len(curve.steps))
         self.noisy = curve.mode in ("sampled", "logged")
         self.enough = not self.noisy or self.count >= MIN_REPLICATES
         self.mean: Floats = curve.values.mean(axis=0)
@@ -55,8 +57,7 @@ class Evidence:
             return self.mean, self.mean
         if not self.enough:
             return np.full_like(self.mean, -np.inf), np.full_like(self.mean, np.inf)
-        level = ERROR_RATE / (self.looks * len(self.steps))
-        deviation, skew = self._spread
+        level, (deviation, skew) = self.level, self._spread
         positive = self.curve.values.min(axis=0) >= -self.curve.floor
         # A sample that has missed the large values also understates its own skew. For values
         # that cannot be negative, the coefficient of variation does not.

@@ -52,7 +52,7 @@ def _blow_up(curve: Curve) -> Breakdown | None:
     earlier = mean[: curve.steps.searchsorted(curve.steps[-1] / 2, "right")]
     if not len(clear) or not len(earlier):
         return None
-    scale = max(curve.initial or 0, clear[0])
+    scale = max(curve.initial or 0, clear[0], curve.scale)
     if mean[-1] < _BLOW_UP * scale or (
         mean[-1] < 10 * earlier[-1] and mean[-1] < _BLOW_UP**2 * scale
     ):

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from sgdcheck.curves import Claim
-from sgdcheck.verdicts.estimates import Evidence
+from sgdcheck.verdicts.estimates import ERROR_RATE, MIN_REPLICATES, Evidence, Interval
 from sgdcheck.verdicts.judgement import Judgement, advice, judged
 from sgdcheck.wording import number_text
 
@@ -26,22 +26,28 @@ def judge_progress(
         latest = max(breakdowns, key=lambda breakdown: breakdown.step)
         return judged(claim, "fail", f"breaks {everywhere}; at best it {latest.reason}")
     shares = {name: _shares(point) for name, point in finished.items()}
-    best = min(shares, key=lambda name: shares[name][0])
-    share, factor = number_text(shares[best][0], 2), claim.number or 0
+    best = min(shares, key=lambda name: shares[name].estimate)
+    share, factor = number_text(shares[best].estimate, 2), claim.number or 0
     where = f" ({best[best.rfind('[') + 1 : -1]})" if len(points) > 1 else ""
-    if min(high for _, high in shares.values()) <= factor:
+    if min(each.high for each in shares.values()) <= factor:
         return judged(claim, "pass", f"ends at {share} times its start{where}")
-    if shares[best][0] <= factor:
+    if min(each.low for each in shares.values()) <= factor:
         point = finished[best]
         reason = f"ends at {share} times its start, but noisily; {advice(point, 4 * point.count)}"
         return judged(claim, "inconclusive", reason, point.count + 1)
-    what = "ends above where it started" if shares[best][0] > 1.01 else "makes no progress"
+    what = "makes no progress" if shares[best].estimate > 0.99 else "makes too little progress"
+    what = "ends above where it started" if shares[best].estimate > 1.01 else what
     return judged(claim, "fail", f"{what} {everywhere}; at best {share} times its start{where}")
 
 
-def _shares(point: Evidence) -> tuple[float, float]:
-    """The last value over the first: its mean, and an upper limit."""
-    last = point.curve.values[:, -1] / max(point.curve.initial or 0, point.curve.floor, 1e-300)
-    # Either every run has made it, or the mean's upper limit has.
-    high = point.limits[1][-1] * last.mean() / point.mean[-1] if point.mean[-1] > 0 else 0.0
-    return max(float(last.mean()), 0), float(np.fmin(last.max(), high))
+def _shares(point: Evidence) -> Interval:
+    """The last value over the first. A few runs are enough if they are alike, or far too high."""
+    first = max(point.curve.initial or 0, point.curve.floor, 1e-300)
+    last = np.maximum(point.curve.values[:, -1], max(point.curve.floor, 1e-300))
+    low, high = (limit[-1] for limit in point.limits)
+    # By Markov's inequality, not every run can be far above the mean.
+    low = max(low, last.min() * ERROR_RATE ** (1 / point.count))
+    if 3 <= point.count <= MIN_REPLICATES:
+        spread = (last.max() / last.min()) ** 2
+        low, high = max(low, last.min() / spread), min(high, last.max() * spread)
+    return Interval(max(point.mean[-1], 0) / first, low / first, high / first)

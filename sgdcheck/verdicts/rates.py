@@ -16,7 +16,13 @@ from sgdcheck.verdicts.judgement import (
     judged,
     replicates_needed,
 )
-from sgdcheck.verdicts.windows import MIN_POINTS, fit_window, reach, ripple, tail_length
+from sgdcheck.verdicts.windows import (
+    MIN_POINTS,
+    fit_window,
+    reach,
+    ripple,
+    tail_length,
+)
 from sgdcheck.wording import number_text
 
 _Outcome = tuple[Verdict, str, float]
@@ -109,10 +115,12 @@ class _Fitting:
         if tail.high > 2 * tolerance or (self.two_sided and tail.low < -2 * tolerance):
             edges = (-2 * tolerance, 2 * tolerance) if self.two_sided else (2 * tolerance,)
             return self._unsettled("fits, but its tail is too noisy to confirm", tail, *edges)
-        if self.rare and (self._continued().estimate > tolerance or self._slows_later()):
+        doubtful = self.evidence.count < RARE_RUN_REPLICATES / 4 or self._slows_later()
+        if self.rare and (doubtful or self._continued().estimate > tolerance):
             return self._beyond_sight()
         words = "as claimed" if self.two_sided else "at least as fast as claimed"
-        return "pass", f"falls {words} {self._span()}", 0
+        after = ", but slows after that" * self._slows_later()
+        return "pass", f"falls {words} {self._span()}{after}", 0
 
     def _too_flat(self) -> _Outcome:
         reason = self._stall() or f"falls more slowly than claimed {self._span()}"
@@ -136,7 +144,7 @@ class _Fitting:
         return "inconclusive", f"{transient}; add steps, or give a later window", wanted
 
     def _unsettled(self, reason: str, found: Interval, *edges: float) -> _Outcome:
-        if not self.evidence.noisy or found.standard_error < (found.high - found.low) / 100:
+        if not self.evidence.noisy or (self.ripple and found.standard_error < self.ripple / 100):
             return "inconclusive", "oscillates too much to tell; add steps, or use a bound", 0
         likely, lucky = replicates_needed(self.evidence.count, found, *edges)
         if self.rare:
@@ -151,8 +159,8 @@ class _Fitting:
 
     def _slows_later(self) -> bool:
         """Past the window a sample falls faster than the truth, so a slow sample is telling."""
-        above = np.append(self.evidence.above_floor[self.window[-1] :], False)
-        later = self.window[-1] + np.arange(above.argmin())
+        later = self.window[-1] + np.flatnonzero(self.evidence.above_floor[self.window[-1] :])
+        later = later[self.evidence.mean[later] > self.evidence.curve.clear]
         if len(later) < MIN_POINTS:
             return False
         ends = later, later[-tail_length(self.x[later], self.linear) :]
@@ -178,17 +186,23 @@ class _Fitting:
         return bool(drop <= self.line[end] - self.line[first])
 
     def _rise(self) -> str | None:
-        last = self.window[-1] if len(self.window) else self.trusted.end - 1
-        low, high = self.evidence.limits
-        before = high[max(last - 2, 0) : last + 1].max(initial=0)
-        level = max(2 * before, 100 * self.evidence.curve.floor)
-        # Back from the floor, any clear value is a rise.
-        sunk = np.maximum.accumulate(~self.evidence.above_floor & (self.steps > self.steps[last]))
-        levels = np.where(sunk & self.floored, 1e4 * self.evidence.curve.floor, level)
-        risen = np.flatnonzero((low > levels) & (np.arange(len(low)) > last))
-        if not len(risen):
+        evidence, floor = self.evidence, self.evidence.curve.floor
+        low, high = evidence.limits
+        levels = np.full(len(low), np.inf)
+        if len(self.window):
+            last = self.window[-1]
+            levels[last + 1 :] = max(
+                2 * high[max(last - 2, 0) : last + 1].max(), evidence.curve.clear
+            )
+        # After a stay at the floor, coming back higher than it went down is a rise.
+        sunk = (np.abs(evidence.mean) <= floor) & np.maximum.accumulate(evidence.above_floor)
+        stays = np.flatnonzero(np.convolve(sunk, np.ones(MIN_POINTS))[: len(low)] == MIN_POINTS)
+        if len(stays):
+            before = high[max(stays[0] - 2 * MIN_POINTS, 0) : stays[0]].max()
+            levels[stays[0] :] = max(before, evidence.curve.clear)
+        if not len(risen := np.flatnonzero(low > levels)):
             return None
-        peak = risen[self.evidence.mean[risen].argmax()]
+        peak = risen[evidence.mean[risen].argmax()]
         value = number_text(self.evidence.mean[peak], 2)
         return f"rises again, to {value} at T = {self.steps[peak]:,}"
 

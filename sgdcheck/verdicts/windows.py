@@ -9,45 +9,47 @@ from sgdcheck.arrays import Floats, Ints
 from sgdcheck.verdicts.estimates import Evidence
 
 MIN_POINTS = 3
+# No steady convergence falls to the floor from this far above it between two checkpoints.
+_ABRUPT = 1e10
 
 
 @dataclass(frozen=True)
 class Reach:
-    """The stretch of checkpoints, from `first` and before `end`, whose means can be trusted."""
+    """The checkpoints before `end`, whose means can be trusted."""
 
-    first: int
     end: int
     # What ends it: the last step, the precision floor, or a mean that a few runs carry.
     cause: Literal["steps", "floor", "rare"]
 
 
 def reach(evidence: Evidence) -> Reach:
-    above, count = evidence.above_floor, len(evidence.steps)
-    if not above.any():
-        return Reach(0, 0, "floor")
-    first = int(above.argmax())
-    end = first + int(np.append(above[first:], False).argmin())
-    # Regret, and a loss less an estimated f*, can be negative early on and positive later.
-    if end < count and evidence.mean[end] < -evidence.curve.floor and above[-1]:
-        first, end = count - int(above[::-1].argmin()), count
+    above, count, floor = evidence.above_floor, len(evidence.steps), evidence.curve.floor
+    # A curve may pass through x*. It has reached the floor only if it stays near it.
+    clear = np.flatnonzero(evidence.mean > evidence.curve.clear)
+    settled = int(clear[-1] if len(clear) else above.argmax())
+    end = settled + int(np.append(above[settled:], False).argmin())
     cause: Literal["steps", "floor"] = "steps" if end == count else "floor"
     if not evidence.noisy or not evidence.enough:
-        return Reach(first, end, cause)
+        return Reach(end, cause)
     effective, needed = evidence.effective, evidence.effective_needed
-    trusted = first + np.flatnonzero(effective[first:end] >= needed)
-    last = int(trusted[-1]) + 1 if len(trusted) else first
+    trusted = np.flatnonzero(effective[:end] >= needed)
+    last = int(trusted[-1]) + 1 if len(trusted) else 0
     if end == count and end - last <= 2 and (effective[last:] >= needed / 2).all():
         # A dip by chance.
-        return Reach(first, end, cause)
-    thinning = cause == "floor" and effective[end - 1] < evidence.count / 4
-    return Reach(first, last, "rare" if last < end or thinning else cause)
+        return Reach(end, cause)
+    if last < end or cause == "steps":
+        return Reach(last, "rare")
+    # Runs that drop to 0 all at once, or one by one, say nothing of those that were not drawn.
+    abrupt = (evidence.mean[end - 1] if end else evidence.curve.initial or 0) > _ABRUPT * floor
+    thinning = (effective[max(end - 5, 0) : end] < evidence.count / 3).any()
+    return Reach(end, "rare" if abrupt or thinning else "floor")
 
 
 def fit_window(
     evidence: Evidence, trusted: Reach, given: tuple[int, int] | None, linear: bool
 ) -> Ints:
     """By default the last two decades; for a linear rate, the last half of the steps."""
-    usable = np.arange(trusted.first, trusted.end)
+    usable = np.flatnonzero(evidence.above_floor[: trusted.end])
     steps = evidence.steps[usable]
     if given:
         return usable[(steps >= given[0]) & (steps <= given[1])]
