@@ -33,8 +33,9 @@ _PROBLEMS = {
     "least squares, batch 8": (_EASY, 8),
     "logistic, batch 16": (_LOGISTIC, 16),
 }
-_BALL = {"kind": "ball", "radius": 0.5}
-_BOX = {"kind": "box", "low": -0.1, "high": 0.2}
+# So small that even short steps reach the boundary.
+_BALL = {"kind": "ball", "radius": 0.05}
+_BOX = {"kind": "box", "low": -0.01, "high": 0.02}
 
 
 def battery(subject: Subject) -> dict[str, Any]:

@@ -64,7 +64,7 @@ def _shared_steps(runs: Sequence[LoggedRun], longest: LoggedRun) -> Ints:
         run = next(run for run, own in zip(runs, logged, strict=True) if step not in own)
         cause = f"{run.name} lacks step {step:,}, which the other runs have"
         raise InputError(cause, fix="Restore the row, or remove that step", path=run.table.path)
-    return steps[counts == len(runs)]
+    return np.asarray(steps[counts == len(runs)])
 
 
 def _continued(run: LoggedRun, longest: LoggedRun) -> Ints:

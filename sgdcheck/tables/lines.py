@@ -46,3 +46,7 @@ def in_blocks(lines: Iterator[Line], characters: int = 2**22) -> Iterator[list[L
             block, size = [], 0
     if block:
         yield block
+
+
+def line_error(path: Path, line: Line, cause: str, fix: str) -> InputError:
+    return InputError(cause, fix=fix, path=path, line=line[0])
