@@ -33,10 +33,15 @@ def _mix(word: Any) -> Any:
 
 
 @register_jitable  # type: ignore[untyped-decorator]
-def _below(key: Any, position: int, limit: int) -> Any:
-    """⌊u·limit⌋ for a uniform 32-bit fraction u: each chance is right to within 2⁻³²."""
-    fraction = _mix(key + np.uint64(position) * _GOLDEN) >> _32
-    return np.uint32((fraction * (np.uint64(limit) & _LOW)) >> _32)
+def _fraction(key: Any, position: int) -> Any:
+    """Uniform, in units of 2⁻³²."""
+    return _mix(key + np.uint64(position) * _GOLDEN) >> _32
+
+
+@register_jitable  # type: ignore[untyped-decorator]
+def _below(fraction: Any, limit: int) -> Any:
+    """Each number under the limit has its chance to within 2⁻³²."""
+    return np.uint32((np.uint64(fraction) * (np.uint64(limit) & _LOW)) >> _32)
 
 
 @register_jitable(_nrt=False)  # type: ignore[untyped-decorator]
@@ -56,42 +61,48 @@ def draw(
         # Fisher–Yates, one draw at a time; a batch may straddle two epochs.
         done = position % samples
         for i in range(count):
-            other = np.uint64(done) + _below(key, position + i, samples - done)
+            other = np.uint64(done) + _below(_fraction(key, position + i), samples - done)
             out[i] = memory[other]
             memory[other] = memory[done]
             memory[done] = out[i]
             done = done + 1 if done + 1 < samples else 0
     elif scheme == _ROW_NORM:
         for i in range(count):
-            u = (_below(key, position + i, 2**32 - 1) + 0.5) / (2**32 - 1)
+            u = (_fraction(key, position + i) + 0.5) / 2**32
             row = memory[int(u * samples)]
             while cumulative[row] <= u:
                 row += np.uint32(1)
             out[i] = row
-    elif scheme == _FULL or (scheme == _SUBSET and count > len(sizes)):
-        for size in sizes:
-            _draw_distinct(samples, key, memory, position, size, out)
-            out, position = out[size:], position + size
+    elif scheme == _FULL:
+        for first in range(0, count, samples):
+            for row in range(samples):
+                out[np.uint64(first + row)] = row
+    elif scheme == _SUBSET and count > len(sizes):
+        # The random numbers are drawn first, so that they vectorise.
+        for i in range(count):
+            out[i] = _fraction(key, position + i)
+        _make_distinct(samples, memory, sizes, out)
     else:
         for i in range(count):
-            out[i] = _below(key, position + i, samples)
+            out[i] = _below(_fraction(key, position + i), samples)
 
 
 @register_jitable(_nrt=False)  # type: ignore[untyped-decorator]
-def _draw_distinct(samples: int, key: Any, taken: Any, position: int, size: int, out: Any) -> None:
-    """Floyd's algorithm, with the random numbers drawn first so that they vectorise."""
-    if size == samples:
-        for i in range(size):
-            out[i] = i
-        return
-    for i in range(size):
-        out[i] = _below(key, position + i, samples - size + i + 1)
-    for i in range(size):
-        if taken[out[i]]:
-            out[i] = samples - size + i
-        taken[out[i]] = 1
-    for i in range(size):
-        taken[out[i]] = 0
+def _make_distinct(samples: int, taken: Any, sizes: Any, out: Any) -> None:
+    """Floyd's algorithm. A row is taken if it has its batch's mark; the last cell counts marks."""
+    at, one = np.uint64(0), np.uint64(1)
+    for step in range(len(sizes)):
+        taken[samples] = mark = np.uint32(taken[samples] + one)
+        if mark == 0:
+            for row in range(samples):
+                taken[row] = 0
+            taken[samples] = mark = np.uint32(1)
+        for last in range(samples - sizes[step], samples):
+            row = _below(out[at], last + 1)
+            if taken[row] == mark:
+                row = np.uint32(last)
+            out[at], taken[row] = row, mark
+            at += one
 
 
 def _draw_all(
@@ -126,13 +137,15 @@ class SampleStream:
         self.position = 0
         self.cumulative = np.zeros(0)
         # A permutation for each replicate, a guide into `cumulative`, or the marks of a subset.
-        self.memory = np.zeros((1, samples), dtype=np.uint32)
+        self.memory = np.zeros((1, samples + 1), dtype=np.uint32)
         if self.sampling == "reshuffle":
             self.memory = np.tile(np.arange(samples, dtype=np.uint32), (len(replicates), 1))
         elif self.sampling == "row_norm":
             self.cumulative = np.cumsum(experiment.problem.row_norms2)
             self.cumulative /= self.cumulative[-1]
-            self.memory[0] = self.cumulative.searchsorted(np.arange(samples) / samples, "right")
+            self.memory[0, :-1] = self.cumulative.searchsorted(
+                np.arange(samples) / samples, "right"
+            )
 
     @property
     def arguments(self) -> tuple[Any, ...]:
