@@ -94,8 +94,8 @@ def _make_distinct(samples: int, taken: Any, sizes: Any, out: Any) -> None:
     for step in range(len(sizes)):
         taken[samples] = mark = np.uint32(taken[samples] + one)
         if mark == 0:
-            for row in range(samples):
-                taken[row] = 0
+            for each in range(samples):
+                taken[each] = 0
             taken[samples] = mark = np.uint32(1)
         for last in range(samples - sizes[step], samples):
             row = _below(out[at], last + 1)
