@@ -56,7 +56,7 @@ def test_a_stored_run_is_plain_and_reproduces_itself(tmp_path):
     run = sgdcheck.run(write_config(tmp_path, BASE + "checks: [bound: 9/T]"), out=tmp_path, seed=7)
     names = {"summary.json", "run.json", "config.json", "curves.csv", "checks.csv"}
     assert {path.name for path in run.folder.iterdir()} == names
-    curves = pd.read_csv(run.folder / "curves.csv", float_precision="round_trip")
+    curves = pd.read_csv(run.folder / "curves.csv", engine="pyarrow")
     assert curves["mean"].tolist() == run.summary.experiments[0].curve.mean
     assert pd.read_csv(run.folder / "checks.csv").verdict.tolist() == ["pass"]
     origin = json.loads((run.folder / "run.json").read_text())

@@ -1,6 +1,9 @@
 """The compiled engine against plain NumPy loops on the same samples."""
 
 import itertools
+import os
+import subprocess
+import sys
 import tracemalloc
 from collections import Counter
 
@@ -13,6 +16,7 @@ from scipy.special import expit
 from support import drawn_batches, plan_one, run_one, simulated
 
 from sgdcheck.engine.monitor import Monitor
+from sgdcheck.engine.vectors import LANES
 from sgdcheck.foreign.oracle import Oracle
 from sgdcheck.foreign.reference import builtin_steps
 from sgdcheck.methods import METHODS
@@ -153,8 +157,19 @@ def test_every_loss_compiles_to_what_it_does_in_numpy(kind):
     np.testing.assert_allclose(simulated(experiment, 2).values[1], wanted, rtol=1e-8, atol=1e-13)
 
 
-@pytest.mark.parametrize("start", [-900, -30, -1.3, 0, 0.2, 25, 720])
-def test_the_vector_exponential_over_its_range(start):
+def test_the_vector_width_of_other_processors():
+    chosen = "plain_loop or regret or (every_rule and (svrg or polyak or saga))"
+    done = subprocess.run(
+        [sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider", __file__, "-k", chosen],
+        env=os.environ | {"SGDCHECK_LANES": str(12 - LANES)},
+        capture_output=True,
+        text=True,
+    )
+    assert done.returncode == 0, done.stdout
+
+
+@given(start=st.floats(-40, 40) | st.sampled_from([-900, -709.5, 0, 709.5, 720]))
+def test_the_vector_sigmoid_over_its_range(start):
     experiment = plan_one(
         problem={"kind": "logistic", "rows": [[1, 1], [1, -1]]},
         optimizer={"kind": "gd", "lr": 1},
@@ -164,7 +179,7 @@ def test_the_vector_exponential_over_its_range(start):
         metric="squared_distance",
     )
     wanted = start - (expit(start) - expit(-start)) / 2
-    assert simulated(experiment, 1).values[0, 0] == pytest.approx(wanted**2, rel=1e-14)
+    assert simulated(experiment, 1).values[0, 0] == pytest.approx(wanted**2, 1e-14, 1e-15)
 
 
 @given(first=st.integers(0, 30), count=st.integers(1, 40))

@@ -8,16 +8,17 @@ from numba import types
 from numba.extending import intrinsic
 
 from sgdcheck.engine.compiling import compiled
+from sgdcheck.engine.layout import ROWS_AT_ONCE
 from sgdcheck.engine.monitor import Monitor
 from sgdcheck.engine.sampling import STREAM_TYPES, draw
-from sgdcheck.engine.vectors import INT64, LANES
+from sgdcheck.engine.vectors import INT64
 
 _SIGNATURE = (
     f"void({STREAM_TYPES}, int64, int64, int64, int64[::1], uint32[:, ::1], int64[::1], "
     "float64[:, :, ::1], float64[:, ::1], float64[:, :, :, ::1], float64[:, :, ::1])"
 )
 # A kernel may read this far past the last index that it uses.
-INDEX_PADDING = 2 * LANES
+INDEX_PADDING = 2 * ROWS_AT_ONCE
 
 
 def driver(monitor: Monitor) -> Callable[..., None]:

@@ -12,25 +12,41 @@ _ROUNDER = 1.5 * 2**52 + 1023
 _LN2_HIGH, _LN2_LOW = 0.6931471803691238, 1.9082149292705877e-10
 
 
-def _polynomial(x: Operand, coefficients: Sequence[float]) -> Operand:
-    """Horner's scheme in x², which halves the chain of operations that wait for each other."""
+def _halves(x: Operand, coefficients: Sequence[float]) -> tuple[Operand, Operand]:
+    """A polynomial's even and odd parts. Neither's chain of operations waits for the other's."""
     square, halves = x * x, []
     for own in (coefficients[::2], coefficients[1::2]):
         value: Operand = own[-1]
         for coefficient in own[-2::-1]:
             value = value * square + coefficient
         halves.append(value)
-    return halves[0] + x * halves[1]
+    return halves[0], x * halves[1]
 
 
-def _exponential(x: Operand) -> tuple[Operand, Operand]:
-    """2ᵏ and exp(r) − 1, with x = k·ln 2 + r. Past the range of floats, 2ᵏ is 0 or inf."""
+def _polynomial(x: Operand, coefficients: Sequence[float]) -> Operand:
+    even, odd = _halves(x, coefficients)
+    return even + odd
+
+
+def _reduced(x: Operand) -> tuple[Operand, Operand]:
+    """2ᵏ and r, with x = k·ln 2 + r. Past the range of floats, 2ᵏ is 0 or inf."""
     x = np.minimum(np.maximum(x, -709.2), 709.9)
     rounded = x * (1 / math.log(2)) + _ROUNDER
     k = rounded - _ROUNDER
-    r = x - k * _LN2_HIGH - k * _LN2_LOW
-    series = _polynomial(r, [1 / math.factorial(power) for power in range(1, 13)])
-    return rounded.shifted_bits(52), r * series
+    return rounded.shifted_bits(52), x - k * _LN2_HIGH - k * _LN2_LOW
+
+
+def _exponential(x: Operand) -> tuple[Operand, Operand]:
+    """2ᵏ and exp(r) − 1."""
+    power, r = _reduced(x)
+    return power, r * _polynomial(r, [1 / math.factorial(n) for n in range(1, 13)])
+
+
+def expit(x: Operand) -> Operand:
+    """1/(1 + exp(−x)). Padé's fraction for exp is short, and shares this one division."""
+    power, r = _reduced(-x)
+    even, odd = _halves(r, [math.comb(6, n) / math.perm(12, n) for n in range(7)])
+    return (even - odd) / (even - odd + power * (even + odd))
 
 
 def exp(x: Operand) -> Operand:

@@ -12,7 +12,7 @@ from numba.extending import intrinsic
 
 from sgdcheck.engine.compiling import compiled
 from sgdcheck.engine.monitor import Monitor
-from sgdcheck.engine.vectors import INT32, declare
+from sgdcheck.engine.vectors import INT32, LANES, declare
 
 _SIGNATURE = "void(int64, int64, int64, int64, int64)"
 _FLUSH_TO_ZERO = 0x8000
@@ -23,6 +23,7 @@ def emitted(
     emit: Callable[..., None], variant: str, traced: Iterable[object], what: str, monitor: Monitor
 ) -> Any:
     """A C callback of five integers. `emit` is given an IR builder and those five."""
+    variant += f" in {LANES} lanes"
     _BODIES[variant] = emit
 
     def kernel(a: int, b: int, c: int, d: int, e: int) -> None:

@@ -1,6 +1,7 @@
 """The fused step: margins, loss, rule, projection and averaging, emitted for one Spec."""
 
 from collections.abc import Callable, Iterator, Sequence
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -18,11 +19,13 @@ from sgdcheck.engine.vectors import (
     INT32,
     INT64,
     LANES,
-    VECTOR,
     Vector,
     call_on_lanes,
+    from_scalars,
+    joined,
     lane_sums,
     lift,
+    parted,
     splat,
     total,
 )
@@ -94,7 +97,7 @@ class _Emitter:
                 self._apply(method.look_ahead, chunk, pack, {})
         self.sums = {name: Cell(self.builder, self.zero) for name in ("loss", "regret", "margin")}
         if spec.one_sample:
-            self.draw = self._differentiate(indices)
+            (self.draw,) = self._differentiate([indices])
         else:
             self._accumulate_batch(indices)
         readings = self._readings()
@@ -107,37 +110,44 @@ class _Emitter:
 
     # The rows and the slopes of the loss.
 
-    def _differentiate(self, indices: Pointer, used: Operand = None) -> Draw:
-        """Lanes that are not `used` count for nothing."""
-        spec, draw = self.spec, Draw(self.spec, self.arguments, indices)
+    def _differentiate(self, places: Sequence[Pointer], used: Operand = None) -> list[Draw]:
+        """The draws' lanes lie side by side; those that are not `used` count for nothing."""
+        spec, draws = self.spec, [Draw(self.spec, self.arguments, place) for place in places]
 
-        def counted(vector: Operand) -> Operand:
-            return vector if used is None else np.where(used, vector, 0.0)
+        def counted(vector: Operand) -> list[Vector]:
+            vector = vector if used is None else np.where(used, vector, 0.0)
+            return parted(vector)
 
         needs_value = spec.regret or "loss" in spec.method.readings
-        margins = self._margins(
-            draw, sorted({*spec.method.gradients.values(), *["x"] * needs_value})
-        )
-        self.sums["margin"].set(margins[spec.method.gradients["g"]])
+        points = sorted({*spec.method.gradients.values(), *["x"] * needs_value})
+        margins, targets = self._margins(draws, points), joined([draw.targets for draw in draws])
+        self.sums["margin"].set(margins[spec.method.gradients["g"]][0])
         for name, point in spec.method.gradients.items():
-            slope = counted(self._loss("slope", margins[point], draw.targets))
-            draw.slopes[name] = [self._spread(slope, strand) for strand in self.strands]
+            slopes = counted(self._loss("slope", joined(margins[point]), targets))
+            for draw, slope in zip(draws, slopes, strict=True):
+                draw.slopes[name] = [self._spread(slope, strand) for strand in self.strands]
         if needs_value:
-            value = self._loss("value", margins["x"], draw.targets)
-            self.sums["loss"].add(counted(value))
+            value = self._loss("value", joined(margins["x"]), targets)
+            self.sums["loss"].add(sum(counted(value), self.zero))
             if spec.regret:
-                self.sums["regret"].add(counted(value - draw.gather(Argument.OPTIMAL_LOSSES)))
-        return draw
+                optimal = joined([draw.gather(Argument.OPTIMAL_LOSSES) for draw in draws])
+                self.sums["regret"].add(sum(counted(value - optimal), self.zero))
+        return draws
 
-    def _margins(self, draw: Draw, points: list[str]) -> dict[str, Vector]:
-        sums = {point: [Cell(self.builder, self.zero) for _ in self.strands] for point in points}
+    def _margins(self, draws: Sequence[Draw], points: list[str]) -> dict[str, list[Vector]]:
+        """At each point, a vector for each draw."""
+        sums = {
+            key: [Cell(self.builder, self.zero) for _ in self.strands]
+            for key in product(points, draws)
+        }
         for chunk in self._chunks():
-            for strand in self.strands:
+            for draw, strand in product(draws, self.strands):
                 row, pack = draw.row(chunk, strand), strand % len(self.packs)
-                for point, cells in sums.items():
-                    cells[strand].add(row * self._slot(chunk, point, pack).load())
+                for point in points:
+                    sums[point, draw][strand].add(row * self._slot(chunk, point, pack).load())
         collect = lane_sums if self.lanes is Lanes.SAMPLES else self._replicate_sums
-        return {point: collect([cell.get() for cell in cells]) for point, cells in sums.items()}
+        vectors = {key: collect([cell.get() for cell in cells]) for key, cells in sums.items()}
+        return {point: [vectors[point, draw] for draw in draws] for point in points}
 
     def _loss(self, part: str, margins: Vector, targets: Vector) -> Operand:
         if self.spec.loss.traceable:
@@ -147,26 +157,28 @@ class _Emitter:
         return call_on_lanes(self.builder.inttoptr(address, kind), margins, targets)
 
     def _accumulate_batch(self, indices: Pointer) -> None:
-        builder, across = self.builder, self.lanes is Lanes.SAMPLES
+        builder = self.builder
         for chunk in self._chunks():
             for name in self.spec.method.gradients:
                 for pack in self.packs:
                     self._gradient_sum(chunk, name, pack).store(self.zero)
-        stride = INT64(LANES if across else 1)
-        with cgutils.for_range_slice(builder, INT64(0), self.size, stride) as (sample, _):
-            left = splat(builder, builder.sitofp(builder.sub(self.size, sample), DOUBLE))
-            lanes = Vector(builder, VECTOR([float(lane) for lane in range(LANES)]))
-            used = lanes < left if self.spec.ragged else None
-            self._add_gradient(self._differentiate(indices + sample, used))
+        stride = self.layout.stride
+        with cgutils.for_range_slice(builder, INT64(0), self.size, INT64(stride)) as (sample, _):
+            left = builder.sitofp(builder.sub(self.size, sample), DOUBLE)
+            offsets = from_scalars(builder, [DOUBLE(offset) for offset in range(stride)])
+            used = offsets < splat(builder, left, stride) if self.spec.ragged else None
+            places = [indices + sample + first for first in range(0, stride, LANES)]
+            self._add_gradient(self._differentiate(places, used))
 
-    def _add_gradient(self, draw: Draw) -> None:
+    def _add_gradient(self, draws: Sequence[Draw]) -> None:
         for chunk in self._chunks():
-            draw.prefetch(chunk)
-            for name, slopes in draw.slopes.items():
+            for draw in draws:
+                draw.prefetch(chunk)
+            for name in self.spec.method.gradients:
                 for pack in self.packs:
                     place = self._gradient_sum(chunk, name, pack)
-                    own = self.strands[pack :: len(self.packs)]
-                    terms = (slopes[strand] * draw.row(chunk, strand) for strand in own)
+                    own = product(draws, self.strands[pack :: len(self.packs)])
+                    terms = (draw.slopes[name][k] * draw.row(chunk, k) for draw, k in own)
                     place.store(place.load() + sum(terms, self.zero))
 
     def _gradient(self, chunk: Any, name: str, pack: int) -> Operand:

@@ -36,16 +36,18 @@ class Argument(IntEnum):
 
 # Numbers for each replicate: its steps with finite margins, its regret, and ‖x‖² before projecting.
 TALLIES = ("finite_steps", "regret", "norm2")
+# Where lanes stand for samples. Fewer would leave the processor waiting for their dot products.
+ROWS_AT_ONCE = 8
 
 
 class Lanes(Enum):
-    """What the eight lanes of a step's margins stand for. Each suits some size of problem."""
+    """What the lanes of a step's margins stand for. Each suits some size of problem."""
 
-    # Eight replicates, with a vector for each coordinate: a few dimensions.
+    # Replicates, with a vector for each coordinate: a few dimensions.
     REPLICATES = "replicates"
-    # Eight replicates, each with vectors of its own along the coordinates.
+    # Replicates, each with vectors of its own along the coordinates.
     BLOCKS = "blocks"
-    # Eight rows of one replicate's batch.
+    # Rows of one replicate's batch.
     SAMPLES = "samples"
     # One replicate and one row, whose state alone fills the cache: many dimensions.
     COORDINATES = "coordinates"
@@ -70,6 +72,11 @@ class Layout:
     def packs(self) -> int:
         """Vectors in a chunk."""
         return self.group * self.width // LANES
+
+    @property
+    def stride(self) -> int:
+        """The rows of a replicate's batch that are differentiated together."""
+        return ROWS_AT_ONCE if self.lanes is Lanes.SAMPLES else 1
 
     def row_length(self, dim: int) -> int:
         """Of a padded row. Where rows are transposed, they carry their targets."""
@@ -128,6 +135,6 @@ class Spec:
 def aligned_zeros(*shape: int) -> Floats:
     """Starts on a cache line, so that no vector straddles two."""
     size = int(np.prod(shape))
-    storage = np.zeros(size + LANES)
-    skip = -storage.ctypes.data // 8 % LANES
+    storage = np.zeros(size + 8)
+    skip = -storage.ctypes.data % 64 // 8
     return storage[skip : skip + size].reshape(shape)

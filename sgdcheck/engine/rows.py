@@ -54,7 +54,7 @@ class Draw:
                 row.plus(chunk, self.spec.layout.width).prefetch()
 
     def _look_ahead(self, place: Pointer) -> None:
-        following = self._indices(place + (LANES if self.lanes is Lanes.SAMPLES else 1))
+        following = self._indices(place + self.spec.layout.stride)
         self.next_rows = self._rows(following)
         if self.lanes is not Lanes.REPLICATES:
             for index in following:

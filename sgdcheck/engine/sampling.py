@@ -33,9 +33,9 @@ def _mix(word: Any) -> Any:
 
 
 @register_jitable  # type: ignore[untyped-decorator]
-def _fraction(key: Any, position: int) -> Any:
+def _fraction(counter: Any) -> Any:
     """Uniform, in units of 2⁻³²."""
-    return _mix(key + np.uint64(position) * _GOLDEN) >> _32
+    return _mix(counter) >> _32
 
 
 @register_jitable  # type: ignore[untyped-decorator]
@@ -57,18 +57,21 @@ def draw(
     out: Any,
 ) -> None:
     """Put the `count` rows of one replicate's next steps, of the given sizes, into `out`."""
+    counter = key + np.uint64(position) * _GOLDEN
     if scheme == _RESHUFFLE:
         # Fisher–Yates, one draw at a time; a batch may straddle two epochs.
         done = position % samples
         for i in range(count):
-            other = np.uint64(done) + _below(_fraction(key, position + i), samples - done)
+            other = np.uint64(done) + _below(_fraction(counter), samples - done)
+            counter += _GOLDEN
             out[i] = memory[other]
             memory[other] = memory[done]
             memory[done] = out[i]
             done = done + 1 if done + 1 < samples else 0
     elif scheme == _ROW_NORM:
         for i in range(count):
-            u = (_fraction(key, position + i) + 0.5) / 2**32
+            u = (_fraction(counter) + 0.5) / 2**32
+            counter += _GOLDEN
             row = memory[int(u * samples)]
             while cumulative[row] <= u:
                 row += np.uint32(1)
@@ -80,11 +83,13 @@ def draw(
     elif scheme == _SUBSET and count > len(sizes):
         # The random numbers are drawn first, so that they vectorise.
         for i in range(count):
-            out[i] = _fraction(key, position + i)
+            out[i] = _fraction(counter)
+            counter += _GOLDEN
         _make_distinct(samples, memory, sizes, out)
     else:
         for i in range(count):
-            out[i] = _below(_fraction(key, position + i), samples)
+            out[i] = _below(_fraction(counter), samples)
+            counter += _GOLDEN
 
 
 @register_jitable(_nrt=False)  # type: ignore[untyped-decorator]

@@ -1,18 +1,19 @@
 """Which kernel suits an experiment. The sizes here fit current processors."""
 
 from sgdcheck.engine.driver import INDEX_PADDING
-from sgdcheck.engine.layout import Lanes, Layout, Spec
+from sgdcheck.engine.layout import ROWS_AT_ONCE, Lanes, Layout, Spec
 from sgdcheck.engine.vectors import LANES
 from sgdcheck.experiment.experiment import Experiment
 from sgdcheck.methods import Method
 
 _FIRST_CACHE_BYTES = 24_000
 _SECOND_CACHE_BYTES = 700_000
+_LAST_CACHE_BYTES = 16_000_000
 _INDICES_AT_ONCE = 128
-_UNROLLED_CHUNKS = 4
 _MAX_INTERLEAVED = 8
+_UNROLLED_DIMENSIONS = 32
 # Where one layout overtakes another.
-_FEW_DIMENSIONS = 15
+_FEW_DIMENSIONS = 2 * LANES - 1
 _MANY_DIMENSIONS = 160
 _MANY_SAMPLES = 6
 
@@ -23,7 +24,11 @@ def spec_for(experiment: Experiment, method: Method, coefficients: tuple[str, ..
     chunks, row_bytes = layout.chunks(problem.dim), 8 * layout.row_length(problem.dim)
     across = lanes is Lanes.SAMPLES
     # Eight long rows and the eight fetched ahead would push each other out of the cache.
-    crowded = across and LANES * row_bytes > _FIRST_CACHE_BYTES
+    crowded = across and ROWS_AT_ONCE * row_bytes > _FIRST_CACHE_BYTES
+    # Narrow vectors keep a batch's loads so busy that fetching ahead pays only from memory.
+    cache = _LAST_CACHE_BYTES if across and LANES < ROWS_AT_ONCE else _SECOND_CACHE_BYTES
+    unrolled = chunks * max(layout.width, layout.stride) <= _UNROLLED_DIMENSIONS
+    even = batches.smallest == batches.largest and batches.largest % layout.stride == 0
     indices = max(_INDICES_AT_ONCE, 1 << (batches.largest - 1).bit_length())
     return Spec(
         method,
@@ -31,11 +36,11 @@ def spec_for(experiment: Experiment, method: Method, coefficients: tuple[str, ..
         layout,
         coefficients,
         problem.domain.kind,
-        chunks=chunks if lanes is Lanes.REPLICATES or chunks <= _UNROLLED_CHUNKS else None,
+        chunks=chunks if lanes is Lanes.REPLICATES or unrolled else None,
         index_stride=indices + INDEX_PADDING,
         one_sample=batches.largest == 1,
-        ragged=across and (batches.smallest < batches.largest or batches.largest % LANES > 0),
-        prefetch=problem.samples * row_bytes > _SECOND_CACHE_BYTES and not crowded,
+        ragged=across and not even,
+        prefetch=problem.samples * row_bytes > cache and not crowded,
         regret=experiment.metric == "average_regret",
     )
 
@@ -43,7 +48,7 @@ def spec_for(experiment: Experiment, method: Method, coefficients: tuple[str, ..
 def interleaved_groups(spec: Spec, dim: int) -> int:
     """Several groups take turns at each step, so that one's latency hides another's."""
     layout = spec.layout
-    rows = (1 if layout.lanes is Lanes.COORDINATES else LANES) * (1 + spec.prefetch)
+    rows = layout.group * layout.stride * (1 + spec.prefetch)
     group_bytes = 8 * layout.row_length(dim) * (rows + layout.group * len(spec.slots))
     # A large batch is enough work to overlap, and its indices take room.
     by_indices = _SECOND_CACHE_BYTES // (16 * layout.group * spec.index_stride)

@@ -1,8 +1,9 @@
-"""Eight float64 lanes in LLVM IR, behind the NumPy operations that rules and losses use.
+"""Vectors of float64 in LLVM IR, behind the NumPy operations that rules and losses use.
 
 Calling a rule on these vectors emits its machine code. LLVM splits them for narrower processors.
 """
 
+import os
 from collections.abc import Callable, Sequence
 from typing import Any, cast
 
@@ -14,7 +15,9 @@ from numpy.lib.mixins import NDArrayOperatorsMixin
 from sgdcheck.arrays import Operand
 from sgdcheck.engine import elementary
 
-LANES = 8
+_AVX512 = "+avx512f" in registry.cpu_target.target_context.codegen().magic_tuple()[2]
+# The variable lets one machine test the code for both widths.
+LANES = {"4": 4, "8": 8}.get(os.environ.get("SGDCHECK_LANES", ""), 8 if _AVX512 else 4)
 DOUBLE = ir.DoubleType()
 INT32 = ir.IntType(32)
 INT64 = ir.IntType(64)
@@ -52,7 +55,7 @@ class Vector(NDArrayOperatorsMixin):
         return Vector(self.builder, emit(self.builder, *values))
 
     def shuffled(self, lanes: Sequence[int], other: "Vector | None" = None) -> "Vector":
-        """Lanes of this vector, or from 8 on those of the other."""
+        """Lanes of this vector, or, counting on, those of the other."""
         mask = ir.Constant(ir.VectorType(INT32, len(lanes)), list(lanes))
         second = self if other is None else other
         return Vector(self.builder, self.builder.shuffle_vector(self.value, second.value, mask))
@@ -82,14 +85,14 @@ def lift(builder: Any, given: Operand, lanes: int = LANES) -> Vector:
 
 
 def from_scalars(builder: Any, scalars: Sequence[Any]) -> Vector:
-    value = VECTOR(None)
+    value = ir.VectorType(DOUBLE, len(scalars))(None)
     for lane, scalar in enumerate(scalars):
         value = builder.insert_element(value, scalar, INT32(lane))
     return Vector(builder, value)
 
 
-def splat(builder: Any, scalar: Any) -> Vector:
-    return from_scalars(builder, [scalar]).shuffled([0] * LANES)
+def splat(builder: Any, scalar: Any, lanes: int = LANES) -> Vector:
+    return from_scalars(builder, [scalar]).shuffled([0] * lanes)
 
 
 def joined(parts: Sequence[Vector]) -> Vector:
@@ -100,6 +103,11 @@ def joined(parts: Sequence[Vector]) -> Vector:
     return parts[0]
 
 
+def parted(vector: Vector) -> list[Vector]:
+    """A long vector, cut into ordinary ones."""
+    return [vector.shuffled(range(at, at + LANES)) for at in range(0, vector.lanes, LANES)]
+
+
 def unzipped(vectors: Sequence[Vector]) -> tuple[list[Vector], list[Vector]]:
     """The even and the odd lanes of the vectors, laid end to end."""
     pairs = list(zip(vectors[::2], vectors[1::2], strict=True))
@@ -108,7 +116,7 @@ def unzipped(vectors: Sequence[Vector]) -> tuple[list[Vector], list[Vector]]:
 
 
 def lane_sums(vectors: Sequence[Vector]) -> Vector:
-    """The sums of eight vectors, one in each lane. A single vector is left as it is."""
+    """The sums of LANES vectors, one in each lane. A single vector is left as it is."""
     distance = 1
     while len(vectors) > 1:
         # A blend and a swap, which are cheaper than two shuffles across the whole vector.
@@ -123,7 +131,8 @@ def lane_sums(vectors: Sequence[Vector]) -> Vector:
 def total(vectors: Sequence[Vector]) -> Vector:
     """The sum of all lanes of all the vectors, in every lane."""
     vector = sum(vectors[1:], vectors[0])
-    for distance in (4, 2, 1):
+    distance = LANES
+    while distance := distance // 2:
         vector = vector + vector.shuffled([lane ^ distance for lane in range(LANES)])
     return vector
 
@@ -132,7 +141,7 @@ def call_on_lanes(function: Any, *inputs: Vector) -> Vector:
     builder = inputs[0].builder
     results = [
         builder.call(function, [builder.extract_element(v.value, INT32(lane)) for v in inputs])
-        for lane in range(LANES)
+        for lane in range(inputs[0].lanes)
     ]
     return from_scalars(builder, results)
 
@@ -156,11 +165,10 @@ def _elementary(function: Callable[[Operand], Operand]) -> Callable[..., Any]:
 
 
 def _sqrt(builder: Any, value: Any) -> Any:
-    features = registry.cpu_target.target_context.codegen().magic_tuple()[2]
-    if "+avx512f" not in features or value.type != VECTOR:
+    if not _AVX512 or value.type.count != 8:
         return _intrinsic("sqrt")(builder, value)
-    byte = ir.IntType(8)
-    function = declare(builder, "llvm.x86.avx512.rsqrt14.pd.512", VECTOR, VECTOR, VECTOR, byte)
+    byte, kind = ir.IntType(8), value.type
+    function = declare(builder, "llvm.x86.avx512.rsqrt14.pd.512", kind, kind, kind, byte)
 
     def estimate(x: Vector) -> Vector:
         return Vector(builder, builder.call(function, [x.value, x.value, byte(-1)]))
@@ -184,6 +192,6 @@ _UFUNCS: dict[str, Callable[..., Any]] = {
     "equal": _comparison("=="),
     "absolute": _intrinsic("fabs"),
     "sqrt": _sqrt,
-    **{name: _elementary(getattr(elementary, name)) for name in ("exp", "expm1", "log1p")},
+    **{name: _elementary(getattr(elementary, name)) for name in ("exp", "expit", "expm1", "log1p")},
     "log": _intrinsic("log"),
 }

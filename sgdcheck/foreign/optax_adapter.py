@@ -34,7 +34,8 @@ class Traced(NDArrayOperatorsMixin):
 
     def __array_function__(self, function: Any, types: Any, inputs: Any, options: Any) -> "Traced":
         arrays = (getattr(given, "array", given) for given in inputs)
-        return Traced(getattr(jnp, function.__name__)(*arrays))
+        library = jax.scipy.special if function.__name__ == "expit" else jnp
+        return Traced(getattr(library, function.__name__)(*arrays))
 
 
 def on_jax(function: Callable[..., Operand], *arrays: Any) -> Any:

@@ -120,7 +120,9 @@ class Logistic(Loss):
         return np.maximum(-b * z, 0) + np.log1p(np.exp(-np.abs(z)))
 
     def slope(self, z: Operand, b: Operand) -> Operand:
-        return -b / (1 + np.exp(np.minimum(b * z, 700)))
+        from scipy.special import expit
+
+        return -b * expit(-b * z)
 
     def max_slope(self, b: Floats) -> Floats:
         return np.ones_like(b)
