@@ -9,21 +9,30 @@ import torch
 from support import cli
 
 import sgdcheck
+from sgdcheck.auditing.battery import battery
+from sgdcheck.auditing.subject import Subject
+from sgdcheck.experiment.planning import plan_mapping
+from sgdcheck.study.running import run_study
 
 
-def audited(family, fault):
+def planted(family, fault):
     code, implements, options, _ = faults.FAMILIES[family]
-    return sgdcheck.audit(code, implements=implements, options=options | {"fault": fault}, jobs=1)
+    return code, implements, options | {"fault": fault}
 
 
 @pytest.mark.parametrize("family", faults.FAMILIES)
 def test_the_correct_code_passes(family):
-    audited(family, None).assert_passed()
+    code, implements, options = planted(family, None)
+    sgdcheck.assert_sound(code, implements=implements, options=options, jobs=1)
 
 
 @pytest.mark.parametrize(("family", "fault"), faults.FAULTS)
 def test_a_planted_fault_is_caught(family, fault):
-    assert audited(family, fault).summary.verdict == "fail"
+    code, implements, options = planted(family, fault)
+    experiments = plan_mapping(battery(Subject.of(code, None, implements, options)))
+    # One failure fails the audit, so the search starts with the short runs and stops there.
+    compared = sorted((e for e in experiments if e.optimizer.implements), key=lambda e: e.steps)
+    assert any(run_study([each], jobs=1).summary.verdict == "fail" for each in compared)
 
 
 def test_there_are_at_least_thirty_faults():
