@@ -32,7 +32,9 @@ def test_a_planted_fault_is_caught(family, fault):
     experiments = plan_mapping(battery(Subject.of(code, None, implements, options)))
     # One failure fails the audit, so the search starts with the short runs and stops there.
     compared = sorted((e for e in experiments if e.optimizer.implements), key=lambda e: e.steps)
-    assert any(run_study([each], jobs=1).summary.verdict == "fail" for each in compared)
+    unused = dict.fromkeys(["out", "scheduler", "seed", "monitor"])
+    runs = (run_study([each], jobs=1, resume=False, command="", **unused) for each in compared)
+    assert any(run.summary.verdict == "fail" for run in runs)
 
 
 def test_there_are_at_least_thirty_faults():
