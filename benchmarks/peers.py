@@ -66,7 +66,9 @@ def step(xp, cell, state, t, a, b):
         first, second = lr / (1 - 0.9 ** (t + 1.0)), 1 / (1 - 0.999 ** (t + 1.0))
         move = first * m / (xp.sqrt(second * v) + 1e-8)
     total, x = total + x, x - move
-    if cell.projected:
+    if cell.projected and cell.dim == 1:
+        x = xp.clip(x, -RADIUS, RADIUS)
+    elif cell.projected:
         x = x * (RADIUS / xp.maximum(xp.sqrt((x * x).sum(axis=1, keepdims=True)), RADIUS))
     return (x, total, *buffers)
 

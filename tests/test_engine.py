@@ -76,7 +76,9 @@ def settings(kind="least_squares", dim=5, l2=0.0, domain="free", steps=300, **op
         ("least_squares", 7, 0, "free", "1 + t/10", "subset"),
         ("least_squares", 200, 0, "free", 1, "subset"),
         ("logistic", 1, 0, "box", 32, "subset"),
+        ("logistic", 1, 0, "ball", 1, "subset"),
         ("logistic", 4, 0, "ball", 1, "subset"),
+        ("logistic", 20, 0.1, "ball", 1, "subset"),
         ("logistic", 20, 0.1, "ball", "full", None),
         ("logistic", 11, 0.1, "free", 4, "reshuffle"),
         ("logistic", 200, 0.1, "ball", 9, "replacement"),
@@ -138,10 +140,16 @@ def numpy_gaps(experiment, replicate):
 
 @pytest.mark.parametrize("kind", METHODS)
 @pytest.mark.parametrize(
-    ("dim", "batch", "domain"), [(5, 1, "box"), (20, 1, "ball"), (37, 7, "ball"), (170, 2, "box")]
+    ("loss", "dim", "batch", "domain"),
+    [
+        ("logistic", 5, 1, "box"),
+        ("logistic", 20, 1, "ball"),
+        ("least_squares", 37, 7, "ball"),
+        ("least_squares", 170, 2, "box"),
+    ],
 )
-def test_every_rule_compiles_to_what_it_does_in_numpy(kind, dim, batch, domain):
-    given = settings("least_squares", dim, 0.05, domain, 200, weight_decay=0.01)
+def test_every_rule_compiles_to_what_it_does_in_numpy(kind, loss, dim, batch, domain):
+    given = settings(loss, dim, 0.05, domain, 200, weight_decay=0.01)
     given["optimizer"] |= {"kind": kind} | ({} if METHODS[kind].batch else {"batch": batch})
     experiment = plan_one(**given, iterate="last")
     wanted = numpy_gaps(experiment, 9)

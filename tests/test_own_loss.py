@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from sklearn.svm import LinearSVC
+from scipy.optimize import LinearConstraint, minimize
 from support import plan_one, refusal, simulated
 
 SOURCE = """
@@ -45,11 +45,20 @@ def test_equals_the_builtin_loss(own, optimizer):
     np.testing.assert_allclose(simulated(mine, 9).values, simulated(builtin, 9).values, rtol=1e-8)
 
 
-def test_the_hinge_minimum_is_scikit_learns(own):
+def test_the_hinge_minimum_is_that_of_its_quadratic_program(own):
     problem = plan_one(**own("hinge")).problem
-    model = LinearSVC(loss="hinge", C=1 / 0.8, fit_intercept=False, tol=1e-12, max_iter=10**6)
-    theirs = problem.value(model.fit(problem.rows, problem.targets).coef_[0])
-    assert problem.optimum.value == pytest.approx(theirs, rel=1e-9)
+    # The variables are x and a slack for each row, which is at least 0 and at least 1 − b·a·x.
+    signed = problem.targets[:, np.newaxis] * problem.rows
+    solved = minimize(
+        lambda v: v[4:].mean() + 0.005 * v[:4] @ v[:4],
+        np.r_[np.zeros(4), np.ones(80)],
+        jac=lambda v: np.r_[0.01 * v[:4], np.full(80, 1 / 80)],
+        method="SLSQP",
+        bounds=[(None, None)] * 4 + [(0, None)] * 80,
+        constraints=LinearConstraint(np.hstack([signed, np.eye(80)]), 1),
+        options={"ftol": 1e-14, "maxiter": 1000},
+    )
+    assert problem.optimum.value == pytest.approx(solved.fun, rel=1e-9)
 
 
 def test_it_is_tested_before_it_is_trusted(own):

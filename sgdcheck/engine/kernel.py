@@ -45,6 +45,9 @@ def kernel_address(spec: Spec, monitor: Monitor) -> int:
 class _Emitter:
     """Loops over `self._chunks()` may be loops of the kernel; other Python loops are unrolled."""
 
+    # The row of a step with one sample.
+    draw: Draw
+
     def __init__(self, spec: Spec, builder: Any, arguments: Any) -> None:
         self.spec, self.layout, self.builder = spec, spec.layout, builder
         self.lanes = spec.layout.lanes
@@ -74,23 +77,34 @@ class _Emitter:
             self.size = INT64(1) if spec.one_sample else sizes[steps.index]
             self.share = 1 / splat(builder, builder.sitofp(self.size, DOUBLE))
             indices = self.arguments.array(Argument.INDICES, INT32) + position.get()
-            for earlier in self._groups(first_group, last_group):
-                self._step(indices.plus(earlier, spec.index_stride * self.layout.group))
+            for own in self._groups(first_group, last_group, indices):
+                self._evaluate(own)
+                if spec.two_passes:
+                    self._tallied("slope").store(self.draw.slopes["g"])
+                else:
+                    self._update(self._readings())
+            if spec.two_passes:
+                for own in self._groups(first_group, last_group, indices):
+                    self.draw = Draw(spec, self.arguments, own)
+                    self.draw.slopes["g"] = self._tallied("slope").load()
+                    self._update({})
             if spec.domain == "ball":
                 # In a loop of their own, the groups' slow roots overlap.
-                for _ in self._groups(first_group, last_group):
+                for _ in self._groups(first_group, last_group, indices):
                     self._shrink_to_ball(self._tallied("norm2").load())
             position.set(builder.add(position.get(), self.size))
 
-    def _groups(self, first: Any, last: Any) -> Iterator[Any]:
+    def _groups(self, first: Any, last: Any, indices: Pointer) -> Iterator[Pointer]:
+        """Enters each group, and gives its drawn rows."""
         with cgutils.for_range(self.builder, last, start=first) as loop:
             self.group, size = loop.index, len(self.spec.slots) * len(self.packs) * LANES
             self.state = self.arguments.array(Argument.STATE).plus(
                 self.group, self.arguments.chunks, size
             )
-            yield self.builder.sub(self.group, first)
+            earlier = self.builder.sub(self.group, first)
+            yield indices.plus(earlier, self.spec.index_stride * self.layout.group)
 
-    def _step(self, indices: Pointer) -> None:
+    def _evaluate(self, indices: Pointer) -> None:
         spec, method = self.spec, self.spec.method
         for chunk in self._chunks():
             for pack in self.packs:
@@ -100,13 +114,11 @@ class _Emitter:
             (self.draw,) = self._differentiate([indices])
         else:
             self._accumulate_batch(indices)
-        readings = self._readings()
         # An x that is not finite shows in any margin.
         margin: Operand = self.sums["margin"].get()
         self._tally("finite_steps", np.where(np.abs(margin) < np.inf, 1.0, -0.0))
         if spec.regret:
             self._tally("regret", self._batch_mean("regret") + self._ridge_value())
-        self._update(readings)
 
     # The rows and the slopes of the loss.
 
@@ -125,7 +137,7 @@ class _Emitter:
         for name, point in spec.method.gradients.items():
             slopes = counted(self._loss("slope", joined(margins[point]), targets))
             for draw, slope in zip(draws, slopes, strict=True):
-                draw.slopes[name] = [self._spread(slope, strand) for strand in self.strands]
+                draw.slopes[name] = slope
         if needs_value:
             value = self._loss("value", joined(margins["x"]), targets)
             self.sums["loss"].add(sum(counted(value), self.zero))
@@ -178,12 +190,15 @@ class _Emitter:
                 for pack in self.packs:
                     place = self._gradient_sum(chunk, name, pack)
                     own = product(draws, self.strands[pack :: len(self.packs)])
-                    terms = (draw.slopes[name][k] * draw.row(chunk, k) for draw, k in own)
+                    terms = (self._term(draw, chunk, name, strand) for draw, strand in own)
                     place.store(place.load() + sum(terms, self.zero))
+
+    def _term(self, draw: Draw, chunk: Any, name: str, strand: int) -> Operand:
+        return self._spread(draw.slopes[name], strand) * draw.row(chunk, strand)
 
     def _gradient(self, chunk: Any, name: str, pack: int) -> Operand:
         if self.spec.one_sample:
-            gradient = self.draw.slopes[name][pack] * self.draw.row(chunk, pack)
+            gradient = self._term(self.draw, chunk, name, pack)
         else:
             gradient = self.share * self._gradient_sum(chunk, name, pack).load()
         if "ridge" not in self.given:
@@ -220,7 +235,7 @@ class _Emitter:
                     if spec.averaged:
                         s.sum = s.sum + s.mean_weight * s.x
                     spec.method.update(s)
-                    if spec.domain == "box":
+                    if spec.domain in ("box", "interval"):
                         s.x = self._clipped(s.x, chunk, pack)
                     if spec.domain == "ball":
                         norms2[pack].add(s.x * s.x)
@@ -253,7 +268,11 @@ class _Emitter:
         # The replicates of a block share one vector of limits.
         pack *= self.lanes is not Lanes.BLOCKS
         limits, names = self.arguments.array(Argument.LIMITS), ("low", "high")
-        ends: list[Operand] = [self._place(limits, names, chunk, end, pack).load() for end in names]
+        ends: list[Operand]
+        if self.spec.domain == "interval":
+            ends = [-self.given["radius"], self.given["radius"]]
+        else:
+            ends = [self._place(limits, names, chunk, end, pack).load() for end in names]
         # 0·x keeps an overflow from coming out as a corner.
         return np.minimum(np.maximum(x, ends[0]), ends[1]) + 0 * x
 

@@ -34,8 +34,9 @@ class Argument(IntEnum):
     TABLE_STRIDE = 16
 
 
-# Numbers for each replicate: its steps with finite margins, its regret, and ‖x‖² before projecting.
-TALLIES = ("finite_steps", "regret", "norm2")
+# Numbers for each replicate: its steps with finite margins, its regret, ‖x‖² before projecting, and
+# the loss's slope between two passes.
+TALLIES = ("finite_steps", "regret", "norm2", "slope")
 # Where lanes stand for samples. Fewer would leave the processor waiting for their dot products.
 ROWS_AT_ONCE = 8
 
@@ -120,6 +121,8 @@ class Spec:
     # Whether a batch may leave some of the samples' lanes over.
     ragged: bool
     prefetch: bool
+    # Whether all interleaved groups take their slopes before any is updated.
+    two_passes: bool
     regret: bool
 
     @property

@@ -35,8 +35,8 @@ class Draw:
             *self.columns, self.targets = transposed(self.rows, (spec.chunks or 0) + 1)
         else:
             self.targets = self.gather(Argument.TARGETS)
-        # For each gradient, the loss's slope spread over each strand.
-        self.slopes: dict[str, list[Vector]] = {}
+        # For each gradient, the loss's slopes.
+        self.slopes: dict[str, Vector] = {}
 
     def row(self, chunk: Any, strand: int) -> Vector:
         if self.lanes is Lanes.REPLICATES:

@@ -5,6 +5,7 @@ from sgdcheck.engine.layout import ROWS_AT_ONCE, Lanes, Layout, Spec
 from sgdcheck.engine.vectors import LANES
 from sgdcheck.experiment.experiment import Experiment
 from sgdcheck.methods import Method
+from sgdcheck.problems.problem import Problem
 
 _FIRST_CACHE_BYTES = 24_000
 _SECOND_CACHE_BYTES = 700_000
@@ -35,12 +36,14 @@ def spec_for(experiment: Experiment, method: Method, coefficients: tuple[str, ..
         problem.loss,
         layout,
         coefficients,
-        problem.domain.kind,
+        # In one dimension a ball needs no root.
+        "interval" if (problem.domain.kind, problem.dim) == ("ball", 1) else problem.domain.kind,
         chunks=chunks if lanes is Lanes.REPLICATES or unrolled else None,
         index_stride=indices + INDEX_PADDING,
         one_sample=batches.largest == 1,
         ragged=across and not even,
         prefetch=problem.samples * row_bytes > cache and not crowded,
+        two_passes=batches.largest == 1 and _waits(problem, method, lanes),
         regret=experiment.metric == "average_regret",
     )
 
@@ -53,6 +56,12 @@ def interleaved_groups(spec: Spec, dim: int) -> int:
     # A large batch is enough work to overlap, and its indices take room.
     by_indices = _SECOND_CACHE_BYTES // (16 * layout.group * spec.index_stride)
     return max(min(_FIRST_CACHE_BYTES // group_bytes, by_indices, _MAX_INTERLEAVED), 1)
+
+
+def _waits(problem: Problem, method: Method, lanes: Lanes) -> bool:
+    """Whether a long update would wait for a slow loss, and needs only one slope from it."""
+    long = lanes is Lanes.BLOCKS or (lanes is Lanes.REPLICATES and len(method.buffers) > 1)
+    return long and not problem.quadratic and len(method.gradients) == 1 and not method.readings
 
 
 def _lanes(experiment: Experiment, method: Method) -> Lanes:
