@@ -111,7 +111,7 @@ def test_iterates_across_several_stretches(iterate):
     np.testing.assert_allclose(simulated(experiment, 2).values[1], wanted, rtol=1e-7, atol=1e-15)
 
 
-@pytest.mark.parametrize("dim", [9, 20, 170])
+@pytest.mark.parametrize("dim", [5, 20, 170])
 @pytest.mark.parametrize(("kind", "batch"), [("least_squares", 1), ("logistic", 11)])
 def test_regret(kind, batch, dim):
     experiment = plan_one(**settings(kind, dim, 0.1, "ball", batch=batch), metric="average_regret")

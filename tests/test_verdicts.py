@@ -10,7 +10,9 @@ import sgdcheck
 from benchmarks import calibration
 from sgdcheck.curves import Claim, Curve
 from sgdcheck.experiment.checkpoints import log_spaced
+from sgdcheck.verdicts.estimates import Evidence
 from sgdcheck.verdicts.judging import evidence_of, judge
+from sgdcheck.verdicts.progress import judge_progress
 
 T = log_spaced(10**5)
 RATE = Claim("rate", "", reference=T**-0.5)
@@ -181,12 +183,44 @@ def test_a_mean_of_rare_runs_misleads_no_check(replicates):
 
 
 def test_progress_needs_evidence():
-    # The true share is 1/3.
+    # The true share is 1/3 in the mean, and 1/4 in the median.
     rows, settings = [[1, -1], [1, 1]], {"steps": 100}
     assert "fail" not in verdicts_over_seeds(rows, sgd(0.5), [{"progress": 0.35}], **settings)
     assert "pass" not in verdicts_over_seeds(
         rows, sgd(0.5), [{"progress": 0.25}], **settings, replicates=2
     )
+
+
+def test_progress_is_settled_in_spite_of_rare_bad_runs():
+    def verdict(ends):
+        curve = Curve(np.array([100]), ends[:, np.newaxis], "sampled", floor=0, initial=1)
+        claim = Claim("progress", "0.9", number=0.9)
+        return judge_progress(["only"], [claim], [Evidence(curve)]).result.verdict
+
+    assert verdict(np.r_[np.full(23, 0.01), 500]) == "pass"
+    assert verdict(np.r_[np.full(700, 0.01), np.full(300, 10)]) == "fail"
+    # At a true median on the edge, 16 or more of 24 runs lie under it 7.6% of the time.
+    assert verdict(np.r_[np.full(16, 0.01), np.full(8, 2)]) == "inconclusive"
+
+
+def test_a_small_first_round_grows_where_it_is_needed():
+    experiments = (
+        sgdcheck.run(
+            {
+                "problem": {"kind": "least_squares", "rows": [[1, -1], [1, 1]]},
+                "optimizer": {"kind": "sgd"},
+                "sweep": {"optimizer.lr": [1e-5, 0.5]},
+                "checks": [{"progress": 0.6}],
+                "start": 1,
+                "steps": 100,
+                "iterate": "last",
+                "min_replicates": 3,
+            }
+        )
+        .assert_passed()
+        .summary.experiments
+    )
+    assert experiments[0].replicates == 3 < experiments[1].replicates
 
 
 def test_passing_through_the_minimiser_is_no_rise():

@@ -52,20 +52,20 @@ def battery(subject: Subject) -> dict[str, Any]:
 
 
 def _effort(probe: Experiment) -> dict[str, int]:
-    """Code that is slow to drive gets fewer replicates, and the same number of gradients."""
+    """Code that is slow to drive starts with fewer replicates, and the same number of gradients."""
     if probe.optimizer.foreign.framework == "optax":
-        return {"steps": _GRADIENTS, "replicates": 8}
+        return {"steps": _GRADIENTS, "min_replicates": 8}
     from sgdcheck.foreign.simulation import gradients_in_a_step, stacks
 
     steps = max(_GRADIENTS // gradients_in_a_step(probe), 50)
-    return {"steps": steps, "replicates": 8 if stacks(probe) else 3}
+    return {"steps": steps, "min_replicates": 8 if stacks(probe) else 3}
 
 
 def _progress_experiments(
     code: dict[str, Any], finished: bool, effort: dict[str, int]
 ) -> Iterator[dict[str, Any]]:
     for name, (problem, batch) in _PROBLEMS.items():
-        common = {"problem": problem, "start": 1, **effort}
+        common = {"problem": problem, "start": 1, **effort, "max_replicates": 256}
         checks = {"checks": [{"progress": _PROGRESS}]}
         sweep = {} if finished else {"sweep": {"optimizer.lr": _STEP_SIZES}}
         yield {"name": name, **common, "optimizer": code | {"batch": batch}, **sweep, **checks}

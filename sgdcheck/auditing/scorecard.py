@@ -61,9 +61,8 @@ def _measured(result: ExperimentResult) -> tuple[str, str]:
     final, slope = _final(result), result.slope and result.slope.estimate
     if final == math.inf:
         return "-", "-"
-    return "floor" if final < 0 else number_text(
-        final, 2
-    ), "-" if slope is None else f"{slope:z.2f}"
+    gap = "floor" if final < 0 else number_text(final, 2)
+    return gap, "-" if slope is None else f"{slope:z.2f}"
 
 
 def _remarks(result: ExperimentResult) -> list[str]:

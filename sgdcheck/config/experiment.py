@@ -25,6 +25,7 @@ from sgdcheck.experiment.iterates import ITERATES
 from sgdcheck.results import CheckKind, Expectation, Metric
 
 MAX_REPLICATES = 2**20
+_ReplicateCount = Annotated[int, Field(gt=0, le=MAX_REPLICATES), BeforeValidator(whole)]
 
 
 def _theorem_ids() -> list[str]:
@@ -51,7 +52,7 @@ class CheckSettings(Section):
     matches: Annotated[str, OneOf("match", lambda: ("reference", "expectation"))] | None = None
     """The iterates equal those of 'implements', or the curve equals the exact expectation."""
     progress: Annotated[Positive, Field(le=1)] | None = None
-    """At some point of the sweep, the curve ends under this share of its value at the start."""
+    """Somewhere in the sweep, the mean, or else the median, ends under this share of its start."""
     tolerance: NonNegative = 0.05
     """How far the curve may be from the claim."""
     window: tuple[Count, Count] | None = None
@@ -126,6 +127,8 @@ class ExperimentSettings(Section):
         WithJsonSchema({"anyOf": [{"type": "integer", "minimum": 1}, {"enum": ["auto", "exact"]}]}),
     ] = "auto"
     """Independent runs: as many as the verdicts need, a number, or the exact expectation."""
-    max_replicates: Annotated[int, Field(gt=0, le=MAX_REPLICATES), BeforeValidator(whole)] = 65_536
+    min_replicates: _ReplicateCount = 64
+    """Where 'auto' begins."""
+    max_replicates: _ReplicateCount = 65_536
     """Where 'auto' gives up."""
     checks: Annotated[tuple[CheckSettings, ...], BeforeValidator(_none_is_empty)] = ()

@@ -28,6 +28,7 @@ def spec_for(experiment: Experiment, method: Method, coefficients: tuple[str, ..
     crowded = across and ROWS_AT_ONCE * row_bytes > _FIRST_CACHE_BYTES
     # Narrow vectors keep a batch's loads so busy that fetching ahead pays only from memory.
     cache = _LAST_CACHE_BYTES if across and LANES < ROWS_AT_ONCE else _SECOND_CACHE_BYTES
+    # Two vectors of samples make twice the code.
     unrolled = chunks * max(layout.width, layout.stride) <= _UNROLLED_DIMENSIONS
     even = batches.smallest == batches.largest and batches.largest % layout.stride == 0
     indices = max(_INDICES_AT_ONCE, 1 << (batches.largest - 1).bit_length())

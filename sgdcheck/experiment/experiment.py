@@ -14,7 +14,6 @@ from sgdcheck.results import Metric, Mode, SweepPoint
 if TYPE_CHECKING:
     from sgdcheck.config.experiment import ExperimentSettings
 
-FIRST_ROUND = 64
 MAX_EXACT_VALUES = 30_000_000
 
 
@@ -55,8 +54,9 @@ class Experiment:
         if self.mode != "sampled":
             return [1]
         given, most = self.settings.replicates, self.settings.max_replicates
-        doublings = ((most - 1) // FIRST_ROUND).bit_length()
-        rounds = [min(FIRST_ROUND << doubling, most) for doubling in range(doublings + 1)]
+        first = self.settings.min_replicates
+        doublings = ((most - 1) // first).bit_length()
+        rounds = [min(first << doubling, most) for doubling in range(doublings + 1)]
         totals = [given] if isinstance(given, int) else rounds
         # Two equal runs show that the user's code adds no randomness of its own.
         probed = self.optimizer.batches.sampling == "full"

@@ -53,7 +53,8 @@ class Trial:
         units = []
         for index, experiment in self.experiments.items():
             totals = [total for total in experiment.replicate_totals if total > self.counts[index]]
-            wanted = [each.wanted for each in (*self.judgements[index], *joint) if each.wanted]
+            own = (*self.judgements[index], *joint)
+            wanted = [each.wanted for each in own if each.wanted_of(experiment.name)]
             curve = self.evidence[index].curve
             # Two replicates were only the probe for randomness.
             hopeful = totals and (

@@ -1,6 +1,7 @@
 """A verdict, and whether more replicates could change it."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -19,6 +20,11 @@ class Judgement:
     result: CheckResult
     # The fewest replicates that could, with luck, settle it; 0 if it is settled or none can.
     wanted: float = 0.0
+    # The points of a sweep that need them, if not all do.
+    points: Sequence[str] | None = None
+
+    def wanted_of(self, point: str) -> float:
+        return self.wanted if self.points is None or point in self.points else 0.0
 
 
 def judged(

@@ -1,9 +1,11 @@
 """The least that any optimizer must do: at some point of a sweep, end below where it started."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
+from sgdcheck.arrays import Floats
 from sgdcheck.curves import Claim
 from sgdcheck.verdicts.estimates import ERROR_RATE, MIN_REPLICATES, Evidence, Interval
 from sgdcheck.verdicts.judgement import Judgement, advice, judged
@@ -25,22 +27,27 @@ def judge_progress(
     if not finished:
         latest = max(breakdowns, key=lambda breakdown: breakdown.step)
         return judged(claim, "fail", f"breaks {everywhere}; at best it {latest.reason}")
-    shares = {name: _shares(point) for name, point in finished.items()}
+    factor = claim.number or 0
+    shares = {name: _shares(point, factor) for name, point in finished.items()}
     best = min(shares, key=lambda name: shares[name].estimate)
-    share, factor = number_text(shares[best].estimate, 2), claim.number or 0
+    share = number_text(shares[best].estimate, 2)
     where = f" ({best[best.rfind('[') + 1 : -1]})" if len(points) > 1 else ""
     if min(each.high for each in shares.values()) <= factor:
         return judged(claim, "pass", f"ends at {share} times its start{where}")
     if min(each.low for each in shares.values()) <= factor:
         point = finished[best]
         reason = f"ends at {share} times its start, but noisily; {advice(point, 4 * point.count)}"
-        return judged(claim, "inconclusive", reason, point.count + 1)
+        undecided = [name for name, each in shares.items() if each.low <= factor]
+        # One point is enough for a pass, but a fail needs them all.
+        chosen = [best] if shares[best].estimate <= factor else undecided
+        wanted = min(finished[name].count for name in chosen) + 1
+        return replace(judged(claim, "inconclusive", reason, wanted), points=chosen)
     what = "makes no progress" if shares[best].estimate > 0.99 else "makes too little progress"
     what = "ends above where it started" if shares[best].estimate > 1.01 else what
     return judged(claim, "fail", f"{what} {everywhere}; at best {share} times its start{where}")
 
 
-def _shares(point: Evidence) -> Interval:
+def _shares(point: Evidence, factor: float) -> Interval:
     """The last value over the first. A few runs are enough if they are alike, or far too high."""
     first = max(point.curve.initial or 0, point.curve.floor, 1e-300)
     last = np.maximum(point.curve.values[:, -1], max(point.curve.floor, 1e-300))
@@ -50,4 +57,17 @@ def _shares(point: Evidence) -> Interval:
     if 3 <= point.count <= MIN_REPLICATES:
         spread = (last.max() / last.min()) ** 2
         low, high = max(low, last.min() / spread), min(high, last.max() * spread)
-    return Interval(max(point.mean[-1], 0) / first, low / first, high / first)
+    estimate = max(point.mean[-1], 0)
+    if low <= factor * first < high:
+        # Rare bad runs can leave a mean undecided at any count; then the median decides.
+        estimate, high = np.median(last), _above_median(last, ERROR_RATE / point.looks)
+    return Interval(estimate / first, low / first, high / first)
+
+
+def _above_median(values: Floats, level: float) -> float:
+    """An upper limit of the median, whatever the distribution."""
+    from scipy.special import bdtrc
+
+    # The chance that more than k values are under the median, and so the one at k from 0 is.
+    safe = bdtrc(np.arange(len(values)), len(values), 0.5) <= level
+    return float(np.sort(values)[safe].min(initial=np.inf))
