@@ -235,7 +235,7 @@ class _Emitter:
                     if spec.averaged:
                         s.sum = s.sum + s.mean_weight * s.x
                     spec.method.update(s)
-                    if spec.domain in ("box", "interval"):
+                    if spec.domain == "box":
                         s.x = self._clipped(s.x, chunk, pack)
                     if spec.domain == "ball":
                         norms2[pack].add(s.x * s.x)
@@ -268,11 +268,7 @@ class _Emitter:
         # The replicates of a block share one vector of limits.
         pack *= self.lanes is not Lanes.BLOCKS
         limits, names = self.arguments.array(Argument.LIMITS), ("low", "high")
-        ends: list[Operand]
-        if self.spec.domain == "interval":
-            ends = [-self.given["radius"], self.given["radius"]]
-        else:
-            ends = [self._place(limits, names, chunk, end, pack).load() for end in names]
+        ends: list[Operand] = [self._place(limits, names, chunk, end, pack).load() for end in names]
         # 0·x keeps an overflow from coming out as a corner.
         return np.minimum(np.maximum(x, ends[0]), ends[1]) + 0 * x
 

@@ -69,11 +69,13 @@ class Pointer:
 def transposed(rows: Sequence[Pointer], count: int) -> list[Vector]:
     """The first columns of LANES rows, which are padded to a power of two or a whole vector."""
     columns: list[Vector] = []
-    while LANES == 4 and len(columns) < count:
+    if LANES == 4:
         # Loads can fill either half of a vector, which spares the slow shuffles across halves.
-        pairs = [(row + len(columns)).load(2) for row in rows]
-        even, odd = joined(pairs[::2]), joined(pairs[1::2])
-        columns += [even.shuffled(lanes, odd) for lanes in ((0, 4, 2, 6), (1, 5, 3, 7))]
+        for first in range(0, count, 2):
+            pairs = [(row + first).load(2) for row in rows]
+            even, odd = joined(pairs[::2]), joined(pairs[1::2])
+            columns += [even.shuffled(lanes, odd) for lanes in ((0, 4, 2, 6), (1, 5, 3, 7))]
+        return columns[:count]
     while (left := count - len(columns)) > 0:
         size = min(1 << (left - 1).bit_length(), LANES)
         parts = [(row + len(columns)).load(size) for row in rows]

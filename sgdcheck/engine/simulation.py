@@ -13,7 +13,7 @@ from sgdcheck.engine.layout import TALLIES, Argument, Lanes, Layout, aligned_zer
 from sgdcheck.engine.measuring import Snapshots, measure, optimal_losses, snapshot_steps
 from sgdcheck.engine.monitor import Monitor
 from sgdcheck.engine.sampling import SampleStream
-from sgdcheck.engine.tuning import interleaved_groups, spec_for
+from sgdcheck.engine.tuning import interleaved_groups, projected_domain, spec_for
 from sgdcheck.engine.vectors import LANES
 from sgdcheck.experiment.experiment import Experiment
 from sgdcheck.experiment.optimizer import Builtin
@@ -91,8 +91,8 @@ class _Simulation:
             numbers["mean_weight"] = weights
         if ridge := problem.l2 + self.code.weight_decay:
             numbers |= {"ridge": ridge, "l2": problem.l2}
-        if isinstance(problem.domain, Ball):
-            numbers["radius"] = problem.domain.radius
+        if isinstance(ball := projected_domain(problem), Ball):
+            numbers["radius"] = ball.radius
         return numbers
 
     def run(self, marks: Ints, monitor: Monitor) -> tuple[Snapshots, Breakdown | None]:
@@ -173,7 +173,7 @@ class _Simulation:
         }
         if self.spec.regret:
             arrays[Argument.OPTIMAL_LOSSES] = optimal_losses(self.experiment)
-        if isinstance(box := problem.domain, Box):
+        if isinstance(box := projected_domain(problem), Box):
             arrays[Argument.LIMITS] = self._limits(box)
         numbers = {name: array.ctypes.data for name, array in arrays.items()}
         numbers[Argument.LOSS_VALUE], numbers[Argument.LOSS_SLOPE] = problem.loss.addresses()

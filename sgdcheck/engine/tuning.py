@@ -5,6 +5,7 @@ from sgdcheck.engine.layout import ROWS_AT_ONCE, Lanes, Layout, Spec
 from sgdcheck.engine.vectors import LANES
 from sgdcheck.experiment.experiment import Experiment
 from sgdcheck.methods import Method
+from sgdcheck.problems.domains import Ball, Box, Domain
 from sgdcheck.problems.problem import Problem
 
 _FIRST_CACHE_BYTES = 24_000
@@ -37,8 +38,7 @@ def spec_for(experiment: Experiment, method: Method, coefficients: tuple[str, ..
         problem.loss,
         layout,
         coefficients,
-        # In one dimension a ball needs no root.
-        "interval" if (problem.domain.kind, problem.dim) == ("ball", 1) else problem.domain.kind,
+        projected_domain(problem).kind,
         chunks=chunks if lanes is Lanes.REPLICATES or unrolled else None,
         index_stride=indices + INDEX_PADDING,
         one_sample=batches.largest == 1,
@@ -47,6 +47,14 @@ def spec_for(experiment: Experiment, method: Method, coefficients: tuple[str, ..
         two_passes=batches.largest == 1 and _waits(problem, method, lanes),
         regret=experiment.metric == "average_regret",
     )
+
+
+def projected_domain(problem: Problem) -> Domain:
+    """In one dimension a ball is a box, which needs no root."""
+    if isinstance(problem.domain, Ball) and problem.dim == 1:
+        reach = problem.domain.half_widths(1)
+        return Box(-reach, reach)
+    return problem.domain
 
 
 def interleaved_groups(spec: Spec, dim: int) -> int:
