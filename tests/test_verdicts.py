@@ -192,15 +192,17 @@ def test_progress_needs_evidence():
 
 
 def test_progress_is_settled_in_spite_of_rare_bad_runs():
-    def verdict(ends):
+    def judged(ends):
         curve = Curve(np.array([100]), ends[:, np.newaxis], "sampled", floor=0, initial=1)
         claim = Claim("progress", "0.9", number=0.9)
-        return judge_progress(["only"], [claim], [Evidence(curve)]).result.verdict
+        return judge_progress(["only"], [claim], [Evidence(curve)]).result
 
-    assert verdict(np.r_[np.full(23, 0.01), 500]) == "pass"
-    assert verdict(np.r_[np.full(700, 0.01), np.full(300, 10)]) == "fail"
+    rare = judged(np.r_[np.full(23, 0.01), 500])
+    assert (rare.verdict, rare.reason) == ("pass", "ends at 0.01 times its start in the median run")
+    assert judged(np.full(24, 0.01)).reason == "ends at 0.01 times its start"
+    assert judged(np.r_[np.full(700, 0.01), np.full(300, 10)]).verdict == "fail"
     # At a true median on the edge, 16 or more of 24 runs lie under it 7.6% of the time.
-    assert verdict(np.r_[np.full(16, 0.01), np.full(8, 2)]) == "inconclusive"
+    assert judged(np.r_[np.full(16, 0.01), np.full(8, 2)]).verdict == "inconclusive"
 
 
 def test_a_small_first_round_grows_where_it_is_needed():

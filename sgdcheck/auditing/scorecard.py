@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 from sgdcheck.auditing.battery import BASELINE
 from sgdcheck.results import ExperimentResult, Summary
+from sgdcheck.verdicts.progress import IN_THE_MEDIAN
 from sgdcheck.wording import number_text
 
 HEADINGS = ("problem", "best lr", "gap", "slope", "SGD gap", "slope", "verdict")
@@ -38,6 +39,7 @@ def scorecard(summary: Summary) -> Scorecard:
         if check.verdict != "pass":
             notes.append(f"{check.verdict}: {name}: {check.reason}")
         else:
+            notes += [f"note: {name}: {check.reason}"] * (IN_THE_MEDIAN in check.reason)
             notes += [
                 f"note: {name}, lr {_step_size(each)}: {text}"
                 for each in points

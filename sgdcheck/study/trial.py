@@ -54,7 +54,7 @@ class Trial:
         for index, experiment in self.experiments.items():
             totals = [total for total in experiment.replicate_totals if total > self.counts[index]]
             own = (*self.judgements[index], *joint)
-            wanted = [each.wanted for each in own if each.wanted_of(experiment.name)]
+            wanted = [each.wanted for each in own if each.wants_more_of(experiment.name)]
             curve = self.evidence[index].curve
             # Two replicates were only the probe for randomness.
             hopeful = totals and (

@@ -23,8 +23,8 @@ class Judgement:
     # The points of a sweep that need them, if not all do.
     points: Sequence[str] | None = None
 
-    def wanted_of(self, point: str) -> float:
-        return self.wanted if self.points is None or point in self.points else 0.0
+    def wants_more_of(self, point: str) -> bool:
+        return bool(self.wanted) and (self.points is None or point in self.points)
 
 
 def judged(
