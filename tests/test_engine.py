@@ -111,7 +111,7 @@ def test_iterates_across_several_stretches(iterate):
     np.testing.assert_allclose(simulated(experiment, 2).values[1], wanted, rtol=1e-7, atol=1e-15)
 
 
-@pytest.mark.parametrize("dim", [5, 20, 170])
+@pytest.mark.parametrize("dim", [5, 9, 20, 170])
 @pytest.mark.parametrize(("kind", "batch"), [("least_squares", 1), ("logistic", 11)])
 def test_regret(kind, batch, dim):
     experiment = plan_one(**settings(kind, dim, 0.1, "ball", batch=batch), metric="average_regret")
@@ -142,6 +142,8 @@ def numpy_gaps(experiment, replicate):
 @pytest.mark.parametrize(
     ("loss", "dim", "batch", "domain"),
     [
+        ("least_squares", 5, 1, "box"),
+        ("least_squares", 20, 1, "ball"),
         ("logistic", 5, 1, "box"),
         ("logistic", 20, 1, "ball"),
         ("least_squares", 37, 7, "ball"),
@@ -176,7 +178,9 @@ def test_the_vector_width_of_other_processors():
     assert done.returncode == 0, done.stdout
 
 
-@given(start=st.floats(-40, 40) | st.sampled_from([-900, -709.5, 0, 709.5, 720]))
+@pytest.mark.parametrize(
+    "start", [-900, -709.5, -30, -1.3, 0, 0.2, 25, 709.5, 720, *np.linspace(-8, 8, 24)]
+)
 def test_the_vector_sigmoid_over_its_range(start):
     experiment = plan_one(
         problem={"kind": "logistic", "rows": [[1, 1], [1, -1]]},
